@@ -1,0 +1,3 @@
+"""Formulations that also use unlabelled rows."""
+
+__all__: list[str] = []

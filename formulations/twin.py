@@ -1,0 +1,114 @@
+"""The twin SVM."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from svmref import checks
+from svmref.arrays import Array
+from svmref.errors import InputError
+from svmref.formulations.base import Candidate, hinge
+from svmref.formulations.model import Model
+from svmref.formulations.two_planes import TwoPlanes
+from svmref.lazy import cp
+from svmref.qp import Point, StandardQP
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Twin(TwoPlanes):
+    r"""Two non-parallel planes (Jayadeva, Khemchandani and Chandra, 2007; Shao et al., 2011).
+
+    :math:`H` holds the rows :math:`(x, 1)` of class +1, :math:`G` those of class −1, and
+    :math:`u_j = (w_j; b_j)`. With a kernel, :math:`x` is replaced by :math:`K(x, X)`.
+
+    .. math:: \min_{u_1,\xi_1}\ \tfrac12\|Hu_1\|^2 + \tfrac\delta2\|u_1\|^2 + C_1 1^\top\xi_1
+        \quad\text{s.t.}\quad -Gu_1 \ge 1 - \xi_1\ [\alpha_1], \quad \xi_1 \ge 0
+
+    .. math:: \max_{0 \le \alpha_1 \le C_1}\ 1^\top\alpha_1
+        - \tfrac12 \alpha_1^\top G (H^\top H + \delta I)^{-1} G^\top \alpha_1,
+        \qquad u_1 = -(H^\top H + \delta I)^{-1} G^\top \alpha_1
+
+    The second plane swaps :math:`H` and :math:`G`, and the sign of :math:`u`. The two problems
+    share no variable, and the model is their sum. A row goes to the class of the nearer plane.
+
+    The 2007 model adds :math:`\delta I` only to invert the matrix. That dual belongs to the primal
+    *with* the :math:`\delta` term, which is Shao et al.'s twin bounded SVM, so we state it there.
+
+    ``alpha`` is a pair: :math:`\alpha_1` for the rows of class −1, then :math:`\alpha_2` for those
+    of class +1.
+    """
+
+    C1: float = 1.0
+    C2: float = 1.0
+    delta: float = 2**-7
+
+    def _check(self) -> None:
+        self._set(y=checks.vector(self.y, self.n, "y"))
+        self._set(C1=checks.positive(self.C1, "C1"), C2=checks.positive(self.C2, "C2"))
+        self._check_delta()
+        checks.signs(self.y)
+
+    def primal(self) -> Model:
+        H, G = self.design[self.y > 0], self.design[self.y < 0]
+        u1, u2 = cp.Variable(H.shape[1], name="u1"), cp.Variable(H.shape[1], name="u2")
+        xi1, xi2 = cp.Variable(len(G), name="xi1"), cp.Variable(len(H), name="xi2")
+
+        first = (cp.sum_squares(H @ u1) + self.delta * cp.sum_squares(u1)) / 2
+        second = (cp.sum_squares(G @ u2) + self.delta * cp.sum_squares(u2)) / 2
+        objective = first + self.C1 * cp.sum(xi1) + second + self.C2 * cp.sum(xi2)
+        constraints = {
+            "margin1": -G @ u1 >= 1 - xi1,
+            "slack1": xi1 >= 0,
+            "margin2": H @ u2 >= 1 - xi2,
+            "slack2": xi2 >= 0,
+        }
+        return Model.of(cp.Minimize(objective), constraints)
+
+    def dual(self) -> Model:
+        # L₁L₁ᵀ = G(HᵀH + δI)⁻¹Gᵀ and L₂L₂ᵀ = H(GᵀG + δI)⁻¹Hᵀ, with no inverse formed.
+        L1, L2 = self.whitened(0, self.y < 0), self.whitened(1, self.y > 0)
+        alpha1, alpha2 = cp.Variable(len(L1), name="alpha1"), cp.Variable(len(L2), name="alpha2")
+
+        first = cp.sum(alpha1) - cp.sum_squares(L1.T @ alpha1) / 2
+        second = cp.sum(alpha2) - cp.sum_squares(L2.T @ alpha2) / 2
+        constraints = {
+            "lower1": alpha1 >= 0,
+            "upper1": alpha1 <= self.C1,
+            "lower2": alpha2 >= 0,
+            "upper2": alpha2 <= self.C2,
+        }
+        return Model.of(cp.Maximize(first + second), constraints)
+
+    def standard_form(self) -> StandardQP:
+        counts = [np.sum(self.y < 0), np.sum(self.y > 0)]
+        return StandardQP(
+            self.whitened_gram(self.y < 0, self.y > 0),
+            np.repeat([[-1, 0], [0, 1]], counts, axis=0),
+            p=-1,
+            upper=np.repeat([self.C1, self.C2], counts),
+        )
+
+    def primal_value(self, candidate: Candidate) -> Any:
+        (f1, f2), positive = candidate.f.T, self.y > 0
+        fit = (f1[positive] ** 2).sum() + (f2[~positive] ** 2).sum()
+        size = self.delta * (candidate.norm2 + candidate.b @ candidate.b)
+        loss = self.C1 * hinge(1 + f1[~positive]).sum() + self.C2 * hinge(1 - f2[positive]).sum()
+        return (fit + size) / 2 + loss
+
+    def pack(self, alpha: Any) -> Array:
+        if len(alpha) != 2:
+            raise InputError("alpha must be a pair: one vector for each plane.")
+        first = checks.vector(alpha[0], int(np.sum(self.y < 0)), "alpha[0]")
+        return np.concatenate([first, checks.vector(alpha[1], self.n - len(first), "alpha[1]")])
+
+    def unpack(self, a: Array) -> tuple[Array, ...]:
+        return tuple(np.split(a, [int(np.sum(self.y < 0))]))
+
+    def read(self, model: Model) -> Any:
+        if "alpha1" in model.variables:
+            return model.variables["alpha1"].value, model.variables["alpha2"].value
+        return model.constraints["margin1"].dual_value, model.constraints["margin2"].dual_value
+
+    def support_at(self, point: Point) -> Array:
+        return np.sort(np.argsort(self.y, kind="stable")[point.a > 0])

@@ -1,0 +1,190 @@
+"""The crossover: an active-set method that turns a rough answer into an exact one.
+
+Both paths end here. Each round takes the free variables and the worst violators as a block, pivots
+until that block is optimal, and evaluates the result on the data again. A round works on
+corrections only, so the rounds are also the iterative refinement.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import LinAlgError
+
+from svmref.arrays import EPS, Array
+from svmref.equalities import wrong_way
+from svmref.jit import compiled
+from svmref.qp import Point
+from svmref.solvers.face import Face
+from svmref.threads import checkpoint
+
+#: With more free variables than this, the dense factor is too large to be worth it.
+MAX_FREE = 5000
+
+
+class Polished(NamedTuple):
+    point: Point
+    pivots: int
+    finished: bool  #: no further pivot can help
+
+
+@compiled
+def _advance(
+    a: Array, moves: Array, lower: Array, upper: Array, free: Array, d: Array, step: float
+) -> tuple[float, int]:
+    """Go along ``d`` by ``step`` or to the first bound; return how far, and who blocked or −1."""
+    blocker, noise = -1, 0.0
+    for i in range(len(d)):
+        noise = max(noise, 16 * EPS * abs(d[i]))
+    for i in range(len(d)):
+        if abs(d[i]) > noise:
+            limit = ((upper if d[i] > 0 else lower)[free[i]] - a[free[i]]) / d[i]
+            if limit < step:
+                step, blocker = limit, i
+    step = step if step < np.inf else 1.0
+    for i in range(len(d)):
+        t = free[i]
+        moves[t] += step * d[i]
+        a[t] = min(max(a[t] + step * d[i], lower[t]), upper[t])
+    if blocker >= 0:
+        a[free[blocker]] = (upper if d[blocker] > 0 else lower)[free[blocker]]
+    return step, blocker
+
+
+class _Block:
+    """The QP on a few terms, with the others held still."""
+
+    def __init__(self, point: Point, multipliers: Array, g: Array, terms: Array) -> None:
+        qp = point.qp
+        self.a, self.lower, self.upper = point.a[terms], qp.lower[terms], qp.upper[terms]
+        self.g, self.ridge, self.multipliers = g[terms], qp.ridge[terms], multipliers.copy()
+        self.moves = np.zeros(len(terms))  # keeps corrections too small to change a
+        self.used, self.A = qp.equalities.columns(terms)
+        narrow = qp.gram.is_linear and (qp.gram.X.shape[1] + 1) * qp.outputs <= 1024
+        self.Z = qp.factor(terms) if narrow else None
+        self.H = qp.hessian(terms)
+        diagonal = np.sort(self.H.diagonal())
+        self.rho = max(diagonal[len(terms) // 2], 0) or diagonal[-1] or 1.0
+        if len(self.A):
+            self.H += np.dot(self.A.T, self.rho * self.A)
+        free = np.flatnonzero((self.a > self.lower) & (self.a < self.upper))
+        self.face = Face(self.H, self.A, free, self._root if narrow else None)
+
+    def _root(self, free: Array) -> Array:
+        assert self.Z is not None
+        ridge = np.diag(np.sqrt(self.ridge[free]))[:, self.ridge[free] > 0]
+        return np.hstack([self.Z[free], np.sqrt(abs(self.rho)) * self.A[:, free].T, ridge])
+
+    def _move(self, d: Array) -> bool:
+        """Minimise along ``d``. Return whether a bound was in the way."""
+        free = self.face.free
+        if self.Z is None:
+            change = d @ self.H.take(free, 0)
+            curvature = change[free] @ d
+        else:  # going through w keeps the digits that ZZᵀ has lost
+            w = d @ self.Z[free]
+            change, curvature = self.Z @ w, w @ w + self.ridge[free] @ d**2
+            change[free] += self.ridge[free] * d
+        slope = self.g[free] @ d
+        if not slope < 0:
+            return False
+        step = -slope / curvature if curvature > 0 else np.inf
+        step, blocker = _advance(self.a, self.moves, self.lower, self.upper, free, d, step)
+        self.g += step * change
+        if blocker >= 0:
+            self.face.remove(blocker)
+        return blocker >= 0
+
+    def pivot(self, floor: float, limit: int) -> int:
+        """Pivot until no reduced gradient is above ``floor``, and return the iterations."""
+        face, refinements = self.face, 0
+        for iteration in range(1, limit + 1):
+            checkpoint()
+            d, change = face.newton(self.g)
+            self.multipliers[self.used] += change
+            self.g += change @ self.A
+            residual = np.abs(self.g[face.free]).max(initial=0)
+            if residual > floor:
+                if self._move(d):
+                    refinements = 0
+                    continue
+                residual = np.abs(self.g[face.free]).max()
+            refinements += 1
+
+            pull = wrong_way(self.g, self.a, self.lower, self.upper)
+            pull[face.free] = 0
+            worst = int(pull.argmax())
+            if pull[worst] > floor + 2 * residual:
+                face.add(worst)
+                refinements = 0
+            elif residual <= floor or refinements > 3:
+                return iteration
+        return limit
+
+
+def _next_block(point: Point, pull: Array, g: Array) -> Array:
+    """The free terms, the worst violators, and then those nearest to becoming violators."""
+    qp, violators = point.qp, int(np.count_nonzero(pull > 0))
+    extra = min(16 + 4 * max(violators - len(point.free), 0), max(256, len(point.free) // 2))
+    count = len(point.free) + extra
+    if count >= qp.size:
+        return np.arange(qp.size)
+    urgency = np.where(pull > 0, pull, -np.abs(g))
+    urgency[point.free], urgency[qp.lower == qp.upper] = np.inf, -np.inf
+    # Half must be able to rise and half to fall, or an equality could forbid every move.
+    first = np.argpartition(-urgency, count)[:count]
+    rising = (point.a == qp.lower) == (qp.equalities.spread(np.ones(len(qp.equalities.total))) > 0)
+    last = [np.where(side, urgency, -np.inf) for side in (rising, ~rising)]
+    half = min(extra // 2, qp.size - 1)
+    return np.unique(np.concatenate([first, *(np.argpartition(-u, half)[:half] for u in last)]))
+
+
+def _moved(point: Point, terms: Array, a: Array, moves: Array, multipliers: Array) -> Point:
+    """Evaluate new values of some terms, which are the old ones plus ``moves``, rounded."""
+    whole, change = point.a.copy(), np.zeros(point.qp.size)
+    whole[terms], change[terms] = a, moves
+    return point.refined(point.qp.feasible(whole), change, multipliers)
+
+
+def _without_dust(point: Point, multipliers: Array) -> Point:
+    """Put on its bound any variable that only rounding keeps off it, so that supports are exact."""
+    qp, free = point.qp, point.free
+    a, lower, upper = point.a[free], qp.lower[free], qp.upper[free]
+    nearest = np.where(a - lower < upper - a, lower, upper)
+    dust = np.abs(a - nearest) <= 1e-12 * np.abs(point.a).max()
+    if not dust.any():
+        return point
+    clean = _moved(point, free[dust], nearest[dust], np.zeros(dust.sum()), multipliers)
+    allowed = 4 * max(point.multipliers.violation, point.resolution)
+    return clean if clean.multipliers.violation <= allowed else point
+
+
+def crossover(point: Point, limit: int) -> Polished:
+    """Polish a feasible point, in at most ``limit`` pivots."""
+    qp, pivots, idle = point.qp, 0, 0
+    multipliers = point.multipliers.value
+    best, lowest = point, point.objective
+    while idle < 2:
+        if pivots >= limit or len(point.free) > MAX_FREE:
+            return Polished(point, pivots, finished=False)
+        floor = point.resolution
+        if point.multipliers.violation <= 8 * floor and pivots:
+            best = point
+            break
+        g = point.gradient + qp.equalities.spread(multipliers)
+        terms = _next_block(point, wrong_way(g, point.a, qp.lower, qp.upper), g)
+        try:
+            block = _Block(point, multipliers, g, terms)
+            pivots += block.pivot(floor, min(limit - pivots, 4 * len(terms) + 20))
+        except LinAlgError:
+            return Polished(point, pivots, finished=False)
+        multipliers = block.multipliers
+        point = _moved(point, terms, block.a, block.moves, multipliers)
+
+        # Far from the optimum the objective shows progress. Near it, only the violation can.
+        noise = 4 * point.rounding * np.abs(point.a).sum() + 8 * EPS * abs(lowest)
+        descended = point.objective < lowest - noise
+        violation, before = point.multipliers.violation, best.multipliers.violation
+        idle = 0 if descended or violation < before / 2 else idle + 1
+        if descended or violation < before:
+            best, lowest = point, min(lowest, point.objective)
+    return Polished(_without_dust(best, best.multipliers.value), pivots, finished=True)

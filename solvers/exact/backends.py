@@ -1,0 +1,49 @@
+"""Running OSQP, ECOS and Clarabel on a CVXPY model. Their statuses are never believed."""
+
+import warnings
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+from svmref.errors import InputError
+from svmref.formulations import Model
+from svmref.lazy import cp
+
+CVXPY_SOLVERS = ("osqp", "ecos", "clarabel")
+
+
+def available() -> tuple[str, ...]:
+    """Return the installed solvers, in the order that the exact path tries them."""
+    return tuple(name for name in CVXPY_SOLVERS if find_spec(name))
+
+
+def _options(solver: str, tol: float, iterations: int) -> dict[str, Any]:
+    # Limits are on iterations, not time, so that results repeat.
+    if solver == "osqp":
+        # Its own polishing prints from C whatever `verbose` says, and the crossover does the job.
+        accuracy = {"eps_abs": tol, "eps_rel": tol, "eps_prim_inf": 1e-12, "eps_dual_inf": 1e-12}
+        return {**accuracy, "max_iter": iterations, "polishing": False, "warm_start": False}
+    if solver == "ecos":
+        return {"abstol": tol, "reltol": tol, "feastol": tol, "max_iters": 200}
+    return {"tol_gap_abs": tol, "tol_gap_rel": tol, "tol_feas": tol}
+
+
+def run_model(model: Model, solver: str, tol: float = 1e-9, iterations: int = 20_000) -> bool:
+    """Solve a model in place, unpolished. Return whether every variable got finite values.
+
+    ``iterations`` limits OSQP, the only one of the three that needs more than a few dozen.
+    """
+    if solver not in available():
+        raise InputError(f"The solver {solver!r} is not installed. Run: pip install {solver}")
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Solution may be inaccurate")
+            model.problem.solve(solver=solver.upper(), **_options(solver, tol, iterations))
+    except cp.SolverError:
+        return False
+    stats = getattr(model.problem.solver_stats.extra_stats, "info", None)
+    if getattr(stats, "status", None) == "interrupted":  # OSQP catches Ctrl-C itself
+        raise KeyboardInterrupt
+    values = [variable.value for variable in model.variables.values()]
+    return all(value is not None and np.isfinite(value).all() for value in values)

@@ -1,0 +1,256 @@
+"""The outer loop of block SMO: survey, choose a block, solve it, update the scores.
+
+The engine only proposes. It may work in float32 and skip rows, and its caller checks the result
+against the float64 problem.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from svmref.arrays import Array
+from svmref.equalities import Groups
+from svmref.errors import InputError
+from svmref.jit import compiled
+from svmref.qp import Point, collect, hessian
+from svmref.solvers.settings import Settings
+from svmref.solvers.smo import inner
+from svmref.solvers.smo.scores import Scores
+from svmref.solvers.smo.selection import Survey, choose_block, measure, worth_keeping
+from svmref.threads import checkpoint
+
+#: A float32 block of this size is 1 MB, and stays in the processor's L2 cache.
+BLOCK = 512
+#: So few variables are solved as one block, with no outer loop.
+WHOLE = 1024
+#: Each block is solved until its violation is this share of the whole problem's.
+BLOCK_GOAL = 0.1
+
+
+class Descent(NamedTuple):
+    a: Array
+    multipliers: Array | None  #: from the method of multipliers, if it ran
+    steps: int
+    converged: bool  #: by the engine's own reckoning
+
+
+@compiled
+def _pulls(
+    terms: Array,
+    scores: Array,
+    shift: Array,
+    rows: Array,
+    directions: Array,
+    ridge: Array,
+    beta: Array,
+    p: Array,
+) -> Array:
+    """Return minus the gradient, for some terms."""
+    v = np.empty(len(terms))
+    for s in range(len(terms)):
+        t = np.uintp(terms[s])
+        total, row = p[t] + ridge[t] * beta[t], np.uintp(rows[t])
+        for c in range(directions.shape[1]):
+            total += directions[t, c] * (scores[row, c] + shift[c])
+        v[s] = -total
+    return v
+
+
+class _Engine:
+    """The standard QP in the variables β = s·a, and the state of its solution.
+
+    Overlapping equalities Σ a_t v_t = 0 go by the method of multipliers: they leave the problem and
+    return as a penalty, which is the kernel K + ρ, and as a bias λ that is updated between blocks.
+    """
+
+    def __init__(self, start: Point, single: bool) -> None:
+        self.qp = qp = start.qp
+        self.paired = isinstance(qp.equalities, Groups)
+        self.linked = not self.paired and len(qp.equalities.total) > 0
+        if isinstance(qp.equalities, Groups):
+            self.sign, self.group = qp.equalities.sign, qp.equalities.index
+        else:
+            if self.linked and not np.array_equal(qp.equalities.matrix, qp.directions.T):
+                raise InputError("SMO cannot keep this method's equalities. Use solver='exact'.")
+            flipped = qp.directions[:, 0] < 0 if qp.outputs == 1 else np.zeros(qp.size, np.bool_)
+            self.sign, self.group = 1.0 - 2 * flipped, np.zeros(qp.size, np.intp)
+        self.groups = len(qp.equalities.total) if self.paired else 0
+        ends = self.sign * qp.lower, self.sign * qp.upper
+        self.lower, self.upper = np.minimum(*ends), np.maximum(*ends)
+        self.beta, self.p = self.sign * start.a, self.sign * qp.p
+        self.directions = qp.directions * self.sign[:, None]
+
+        self.scores = Scores(qp.gram.single if single else qp.gram.points, start.coef, start.scores)
+        self.terms, self.kept = np.arange(qp.size), np.arange(0)
+        self.objective, self.steps = start.objective, 0
+        self.balance = start.coef.sum(axis=0)  # Σ a_t v_t
+        self.rho, self.bias, self.last_imbalance = 0.0, np.zeros(qp.outputs), np.inf
+        if self.linked:
+            self.rho = 0.1 * np.abs(qp.gram.diagonal).mean() or 1.0
+            self.bias = self.bias if start.hint is None else start.hint
+
+    @property
+    def shift(self) -> Array:
+        """What the kernel's offset and the method of multipliers add to every score."""
+        return np.asarray(self.bias + (self.qp.offset + self.rho) * self.balance)
+
+    def survey(self) -> Survey:
+        qp, terms = self.qp, self.terms
+        v = _pulls(
+            terms,
+            self.scores.values,
+            self.shift,
+            qp.rows,
+            self.directions,
+            qp.ridge,
+            self.beta,
+            self.p,
+        )
+        return Survey(
+            v, *measure(v, terms, self.beta, self.lower, self.upper, self.group, self.groups)
+        )
+
+    def block_size(self) -> int:
+        """Free variables left outside the block undo its work, so it grows with their number."""
+        beta = self.beta[self.terms]
+        free = np.count_nonzero((beta > self.lower[self.terms]) & (beta < self.upper[self.terms]))
+        return int(np.clip(free, BLOCK, 2 * BLOCK))
+
+    def solve_block(
+        self, survey: Survey, block: Array, goal: float, limit: int
+    ) -> tuple[Array, Array]:
+        """Run SMO on the active terms at the positions ``block``; return who moved, and how far."""
+        qp, terms = self.qp, self.terms[block]
+        starts = np.array([0, len(terms)])
+        if self.groups > 1:
+            order = np.argsort(self.group[terms], kind="stable")
+            block, terms = block[order], terms[order]
+            starts = np.flatnonzero(np.diff(self.group[terms], prepend=-1, append=-1))
+        points = self.scores.points.take(qp.rows[terms])
+        Q = hessian(points, self.directions[terms], qp.offset + self.rho, qp.ridge[terms])
+        pulls = survey.v[block]
+        if self.paired:  # only differences within a group matter, and small numbers round less
+            pulls = pulls - survey.v[survey.top[self.group[terms]]]
+        v, beta = pulls.astype(Q.dtype), self.beta[terms]
+        lower, upper = self.lower[terms], self.upper[terms]
+        if self.paired:
+            self.steps += inner.pair_steps(Q, v, beta, lower, upper, starts, goal, limit)
+        else:
+            self.steps += inner.single_steps(Q, v, beta, lower, upper, goal, limit)
+
+        change = beta - self.beta[terms]
+        moved = np.flatnonzero(change)
+        self.beta[terms] = beta
+        self.objective -= float((pulls + v) @ change) / 2
+        free = moved[(beta[moved] > lower[moved]) & (beta[moved] < upper[moved])]
+        self.kept = block[free[np.argsort(-np.abs(change[free]))[: len(block) // 2]]]
+        return terms[moved], change[moved]
+
+    def update(self, terms: Array, change: Array) -> None:
+        """Carry a block's changes into the scores."""
+        rows, coef = self.qp.rows[terms], self.directions[terms] * change[:, None]
+        if self.qp.size > self.qp.gram.n:  # several terms may share a row
+            rows, position = np.unique(rows, return_inverse=True)
+            coef = collect(change, position, self.directions[terms], len(rows))
+        self.balance = self.balance + coef.sum(axis=0)
+        self.scores.add(rows, coef)
+
+    def shrink(self, survey: Survey) -> bool:
+        """Set aside the variables that are held firmly at a bound, if there are enough."""
+        stays = worth_keeping(survey, self.paired)
+        if not 0 < np.count_nonzero(stays) < 0.9 * len(stays):
+            return False
+        self.kept = (np.cumsum(stays) - 1)[self.kept[stays[self.kept]]]
+        self.terms = self.terms[stays]
+        self.scores.keep(self.qp.rows[self.terms])
+        return True
+
+    def unshrink(self) -> None:
+        self.scores.restore()
+        self.terms, self.kept = np.arange(self.qp.size), self.terms[self.kept]
+
+    def imbalance(self) -> float:
+        """How far the next update of λ would move the scores."""
+        return self.rho * float(np.abs(self.balance).max())
+
+    def update_multipliers(self) -> None:
+        """One step of the method of multipliers. The penalty grows if they are slow to settle."""
+        residual = float(np.abs(self.balance).max())
+        self.bias = self.bias + self.rho * self.balance
+        if residual > 0.7 * self.last_imbalance:
+            self.rho *= 2
+        self.last_imbalance = residual
+
+    def relative_gap(self, survey: Survey) -> float:
+        """Estimate the duality gap: each variable's pull times its room to follow it."""
+        v, terms = survey.v, self.terms
+        beta, lower, upper = self.beta[terms], self.lower[terms], self.upper[terms]
+        if self.paired:
+            v = v - ((v[survey.top] + v[survey.bottom]) / 2)[self.group[terms]]
+        room = np.where(v > 0, upper - beta, beta - lower)
+        gap = np.abs(v) @ np.where(room < np.inf, room, np.abs(beta))
+        return float(gap + np.abs(self.shift) @ np.abs(self.balance) * self.linked) / (
+            abs(self.objective) or 1.0
+        )
+
+
+def descend(
+    start: Point, target: float, gap: float, limit: int, settings: Settings, *, single: bool
+) -> Descent:
+    """Run until the KKT violation is under ``target`` and the relative gap seems under ``gap``.
+
+    At most ``limit`` steps are taken. ``single`` allows float32 kernel values.
+    """
+    engine = _Engine(start, single)
+    size, rounds, rechecked, converged = start.qp.size, 0, False, False
+    floor = min(target, 4 * start.rounding)
+    while engine.steps < limit:
+        checkpoint()
+        survey = engine.survey()
+        violation = survey.violation
+        if not np.isfinite(violation):
+            break
+        if engine.imbalance() > target / 10 and violation <= max(target, engine.imbalance()):
+            engine.update_multipliers()
+            engine.steps += len(engine.terms) // 64 + 1
+            survey = engine.survey()
+            violation = survey.violation
+            if violation <= target:
+                continue
+        if violation <= (1 if rechecked else 10) * target and len(engine.terms) < size:
+            # Shrinking is a guess, so look at every row again: once when near, and at the end.
+            engine.unshrink()
+            rechecked, rounds = True, 0
+            continue
+        if violation <= target:
+            excess = engine.relative_gap(survey) / gap
+            if excess <= 1 or violation <= floor:
+                converged = True
+                break
+            target = max(violation / max(2 * excess, 2), floor)
+        rounds += 1
+        if settings.shrinking and size > WHOLE and rounds % 2 == 1 and engine.shrink(survey):
+            survey = engine.survey()
+
+        active, steps = len(engine.terms), engine.steps
+        if active <= WHOLE:
+            block = np.arange(active)
+            goal = max(target, 1e-4 * violation * (size > WHOLE), engine.imbalance() / 10)
+            if size > WHOLE and not rechecked:
+                goal = max(goal, min(10 * target, violation / 2))
+        else:
+            group = engine.group[engine.terms] if engine.groups > 1 else engine.group
+            block = choose_block(survey, group, engine.paired, engine.kept, engine.block_size())
+            goal = max(BLOCK_GOAL * violation, target / 2)
+        most = min(limit - steps, (200 if active <= WHOLE else 20) * len(block))
+        moved, change = engine.solve_block(survey, block, 0.9 * goal, most)
+        if size <= WHOLE and not engine.linked and engine.steps - steps < most:
+            converged = True  # and the caller is about to compute the scores anyway
+            break
+        if not len(moved):
+            break
+        engine.update(moved, change)
+        if rounds % 50 == 0:
+            settings.report(f"{engine.steps} steps, {active} active, violation {violation:.2e}")
+    multipliers = engine.shift if engine.linked else None
+    return Descent(engine.sign * engine.beta + 0.0, multipliers, engine.steps, converged)

@@ -1,0 +1,146 @@
+"""SMO on one block, whose Hessian is in memory.
+
+The variables are β = s·a, so every equality is a plain sum, and v = −∇ is the pull on each. The
+loops over the block have no branches, which lets the compiler use vector instructions:
+
+- A bound is a *mask* added to the pull: 0 where the variable can move that way, −∞ where not.
+- An argmax is an integer max over :func:`_tag`, which packs a value and its index into one word.
+
+``Q`` and ``v`` are float32 or float64; β is always float64, and lands on its bounds exactly.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from svmref.arrays import Array
+from svmref.jit import vectorised
+
+#: The low bits of a tag hold the index, which limits the size of a block.
+MAX_BLOCK = 4096
+_INDEX = MAX_BLOCK - 1
+_LEAST = np.int32(-(2**31))
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _tag(context: Any, value: Any, index: Any) -> Any:
+    """The float32 bits of ``value``, as an integer that sorts like it, ending in ``index``.
+
+    The bits of positive floats sort like the floats. Those of negative ones sort backwards, which
+    flipping all but the sign puts right. Overwriting the low bits only blurs near-ties.
+    """
+    word = ir.IntType(32)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bits = builder.bitcast(context.cast(builder, arguments[0], value, types.float32), word)
+        flip = builder.lshr(builder.ashr(bits, word(31)), word(1))
+        high = builder.and_(builder.xor(bits, flip), word(~_INDEX))
+        return builder.or_(high, builder.trunc(arguments[1], word))
+
+    return types.int32(value, index), emit
+
+
+@vectorised
+def pair_steps(
+    Q: Array,
+    v: Array,
+    beta: Array,
+    lower: Array,
+    upper: Array,
+    starts: Array,
+    target: float,
+    limit: int,
+) -> int:
+    """Move pairs within each group until its violation is under ``target``; return the steps.
+
+    Group g is ``starts[g]:starts[g + 1]``. The first of a pair has the strongest pull upwards, and
+    the second promises the largest decrease (the second-order rule of Fan, Chen and Lin, 2005).
+    """
+    real, size = Q.dtype.type, len(v)
+    zero, closed = real(0), real(-np.inf)
+    diagonal, up, down = np.empty(size, Q.dtype), np.empty(size, Q.dtype), np.empty(size, Q.dtype)
+    for t in range(size):
+        diagonal[t], up[t], down[t] = Q[t, t], closed, zero if beta[t] > lower[t] else closed
+    steps, before = 0, -1
+    while before < steps < limit:
+        before = steps
+        for group in range(len(starts) - 1):
+            first, last = np.uintp(starts[group]), np.uintp(starts[group + 1])
+            i, strongest = first, closed
+            for t in range(first, last):
+                up[t] = zero if beta[t] < upper[t] else closed
+                if v[t] + up[t] > strongest:
+                    i, strongest = np.uintp(t), v[t]
+            # Groups interact through Q, so they take turns.
+            turn = (
+                limit if len(starts) == 2 else min(limit, steps + starts[group + 1] - starts[group])
+            )
+            while steps < turn and up[i] == 0:
+                v_i, Q_ii = v[i], diagonal[i]
+                flat = real(np.finfo(Q.dtype).eps * abs(Q_ii) + 1e-30)
+                best, worst = _LEAST, _LEAST
+                for t in range(first, last):
+                    gain = max(v_i - v[t] + down[t], zero)
+                    curvature = max(Q_ii + diagonal[t] - real(2) * Q[i, t], flat)
+                    best = max(best, _tag(gain * gain / curvature, t))
+                    worst = max(worst, _tag(gain, t))
+                j, lowest = np.uintp(best & _INDEX), np.uintp(worst & _INDEX)
+                if not v_i - v[lowest] + down[lowest] > target:
+                    break
+                if not v_i - v[j] + down[j] > 0:  # the promised decrease underflowed
+                    j = lowest
+
+                rise, fall = upper[i] - beta[i], beta[j] - lower[j]
+                step = (v_i - v[j]) / max(Q_ii + diagonal[j] - real(2) * Q[i, j], flat)
+                step = min(step, rise, fall)
+                beta[i] = upper[i] if step == rise else min(beta[i] + step, upper[i])
+                beta[j] = lower[j] if step == fall else max(beta[j] - step, lower[j])
+                up[i], down[i] = closed if beta[i] == upper[i] else zero, zero
+                up[j], down[j] = zero, closed if beta[j] == lower[j] else zero
+                steps += 1
+
+                # Measuring from v_i spends the tag's few bits on the differences that matter.
+                best, length = _LEAST, real(step)
+                for t in range(np.uintp(size)):
+                    v[t] -= length * (Q[i, t] - Q[j, t])
+                    best = max(best, _tag(v[t] - v_i + up[t], t))
+                i = np.uintp(best & _INDEX)
+            for t in range(first, last):
+                up[t] = closed
+    return steps
+
+
+@vectorised
+def single_steps(
+    Q: Array, v: Array, beta: Array, lower: Array, upper: Array, target: float, limit: int
+) -> int:
+    """With no equality, move one variable at a time: the one that promises the most."""
+    real, size = Q.dtype.type, len(v)
+    zero, closed = real(0), real(-np.inf)
+    reach, up, down = np.empty(size, Q.dtype), np.empty(size, Q.dtype), np.empty(size, Q.dtype)
+    for t in range(size):
+        reach[t] = 1 / max(Q[t, t], 1e-30)
+        up[t] = zero if beta[t] < upper[t] else closed
+        down[t] = zero if beta[t] > lower[t] else closed
+    i, length = np.uintp(0), zero
+    for steps in range(limit + 1):
+        best, worst = _LEAST, _LEAST
+        for t in range(np.uintp(size)):
+            v[t] -= length * Q[i, t]
+            gain = max(max(v[t] + up[t], down[t] - v[t]), zero)
+            best = max(best, _tag(gain * gain * reach[t], t))
+            worst = max(worst, _tag(gain, t))
+        i, strongest = np.uintp(best & _INDEX), np.uintp(worst & _INDEX)
+        violation = max(v[strongest] + up[strongest], down[strongest] - v[strongest])
+        if steps == limit or not violation > target:
+            return steps
+        if not max(v[i] + up[i], down[i] - v[i]) > 0:  # the promised decrease underflowed
+            i = strongest
+        moved = min(max(beta[i] + np.float64(v[i]) * reach[i], lower[i]), upper[i])
+        length, beta[i] = real(moved - beta[i]), moved
+        up[i] = zero if moved < upper[i] else closed
+        down[i] = zero if moved > lower[i] else closed
+    return limit

@@ -1,0 +1,162 @@
+"""What a solver returns."""
+
+from dataclasses import dataclass, replace
+from html import escape
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from svmref.arrays import Array, read_only
+from svmref.certificate import Certificate, judge
+from svmref.errors import NotCertifiedError
+from svmref.formulations import Bias, Formulation
+from svmref.machine import Machine
+from svmref.qp import Point
+
+#: The exact path's bound on the relative gap.
+EXACT_TOL = 1e-9
+#: An answer is refused if float64 cannot evaluate its decision values to this, or a tenth of tol.
+ROUNDING_TOL = 1e-5
+
+
+class Attempt(NamedTuple):
+    """A dual point, judged, with the record of who made it."""
+
+    point: Point
+    bias: Bias
+    certificate: Certificate
+    solver: str
+    steps: int = 0  #: iterations of that solver
+    pivots: int | None = None  #: iterations of the crossover, or None if it did not run
+
+    @classmethod
+    def judged(
+        cls,
+        problem: Formulation,
+        point: Point,
+        solver: str,
+        steps: int = 0,
+        pivots: int | None = None,
+        *,
+        convex: bool = True,
+    ) -> "Attempt":
+        bias = problem.bias_at(point)
+        certificate = judge(problem, point, bias.value, convex=convex)
+        return cls(point, bias, certificate, solver, steps, pivots)
+
+    def is_decidable(self, tol: float) -> bool:
+        """Whether rounding is small enough for the certificate to mean something."""
+        return self.certificate.rounding <= max(tol / 10, ROUNDING_TOL)
+
+    def meets(self, tol: float, kkt_tol: float) -> bool:
+        """Whether this counts as solved."""
+        found = self.certificate
+        return (
+            found.relative_gap <= tol and found.kkt_violation <= kkt_tol and self.is_decidable(tol)
+        )
+
+    def refusal(self, tol: float) -> NotCertifiedError:
+        """The error to raise when this is the best there is."""
+        found, point = self.certificate, self.point
+        kappa = np.abs(point.a).max() * point.qp.gram.largest
+        return NotCertifiedError(
+            f"Could not certify an answer to {tol:g}. The relative gap is "
+            f"{found.relative_gap:.2g}, the KKT violation {found.kkt_violation:.2g}, and float64 "
+            f"rounding in a decision value about {found.rounding:.2g} (largest multiplier × "
+            f"largest kernel value = {kappa:.2g}). Scale the features, lower C, or raise tol.",
+            found,
+        )
+
+
+def _per_output(values: Array) -> Any:
+    """Drop the axis of outputs where there is only one."""
+    if len(values) > 1:
+        return read_only(values)
+    return float(values[0]) if values.ndim == 1 else read_only(values[0])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Solution:
+    """A certified answer. With several outputs, ``b``, ``w`` and the interval have a row each."""
+
+    problem: Any
+    alpha: Any  #: the multipliers, in the shape that the formulation states
+    support: Array  #: the rows that are support vectors
+    bias_interval: Array  #: the least and the greatest optimal bias
+    machine: Machine
+    certificate: Certificate
+    solver: str  #: who proposed the answer
+    status: str  #: "optimal", "stationary point" (indefinite kernel) or "iteration limit"
+    iterations: int  #: of that solver
+    pivots: int | None  #: iterations of the crossover, or None if it did not run
+
+    @classmethod
+    def of(
+        cls,
+        problem: Formulation,
+        working: Formulation,
+        centre: Array | None,
+        attempt: Attempt,
+        status: str,
+    ) -> "Solution":
+        """Map an attempt on the centred problem, ``working``, back to the user's ``problem``."""
+        point, bias = attempt.point, attempt.bias
+        machine = working.machine_at(point, bias.value)
+        if centre is not None:
+            machine = replace(machine, centre=centre)
+        interval = np.array([bias.low, bias.high]) + (machine.intercept - machine.b)
+        return cls(
+            problem,
+            read_only(working.unpack(point.a)),
+            read_only(working.support_at(point)),
+            _per_output(interval.T),
+            machine,
+            attempt.certificate,
+            attempt.solver,
+            status,
+            attempt.steps,
+            attempt.pivots,
+        )
+
+    @property
+    def objective(self) -> float:
+        """The primal value."""
+        return self.certificate.primal
+
+    @property
+    def b(self) -> Any:
+        """The bias: the midpoint of its interval."""
+        return _per_output(self.machine.intercept)
+
+    @property
+    def w(self) -> Array:
+        """The weights, for the linear kernel."""
+        if self.machine.w is None:
+            raise AttributeError("w exists only for the linear kernel; use decision_function.")
+        return np.asarray(_per_output(self.machine.w.T))
+
+    def decision_function(self, X: Any) -> Array:
+        """Return f at each row: shape (rows,), or (rows, outputs) if there are several."""
+        values = self.machine(X)
+        return values[:, 0] if values.shape[1] == 1 else values
+
+    def _summary(self) -> dict[str, str]:
+        polished = "" if self.pivots is None else f" + crossover ({self.pivots} pivots)"
+        return {
+            "problem": repr(self.problem),
+            "status": self.status,
+            "solver": self.solver + polished,
+            "objective": f"{self.objective:.12g}",
+            "relative gap": f"{self.certificate.relative_gap:.1e}",
+            "KKT violation": f"{self.certificate.kkt_violation:.1e}",
+            "support vectors": str(len(self.support)),
+            "b": np.array2string(np.asarray(self.b), precision=6, threshold=8),
+        }
+
+    def __repr__(self) -> str:
+        lines = (f"  {name:<16} {value}" for name, value in self._summary().items())
+        return "\n".join([type(self).__name__, *lines])
+
+    def _repr_html_(self) -> str:
+        cells = (f"<tr><th>{k}</th><td>{escape(v)}</td></tr>" for k, v in self._summary().items())
+        return f"<table>{''.join(cells)}</table>"

@@ -1,0 +1,1 @@
+"""Searches over the labels of unlabelled rows."""

@@ -1,0 +1,6 @@
+"""The judge: what an answer proves, recomputed from the data by code that runs no QP solver."""
+
+from svmref.certificate.answers import certify
+from svmref.certificate.gap import Certificate, judge
+
+__all__ = ["Certificate", "certify", "judge"]

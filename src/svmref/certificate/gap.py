@@ -1,0 +1,85 @@
+r"""The duality gap of a primal and a dual point.
+
+Any :math:`(w, b)` gives an upper bound :math:`P` on the optimum, and any feasible :math:`\alpha`
+gives a lower bound :math:`D`. So :math:`P - D` bounds how far both are from optimal, whoever
+found them.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from svmref.arrays import EPS, Array
+from svmref.formulations import Candidate, Formulation
+from svmref.qp import Point
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """What is known about an answer."""
+
+    primal: float
+    dual: float
+    relative_gap: float  #: |P − D| / max(|P|, |D|), or 0 where both are zero to rounding
+    kkt_violation: float  #: on LIBSVM's scale
+    rounding: float  #: the estimated float64 error in a decision value, relative to the margin
+    convex: bool  #: False if the kernel failed the Mercer check; then D is no bound
+
+    @property
+    def gap(self) -> float:
+        """P − D."""
+        return self.primal - self.dual
+
+    def verdict(self, tol: float = 1e-6) -> Literal["optimal", "suboptimal", "undecided"]:
+        """Say whether the relative gap is within ``tol``, if float64 can tell."""
+        if not self.convex:
+            return "undecided"
+        if self.relative_gap > tol + self.rounding:
+            return "suboptimal"
+        return "optimal" if max(self.relative_gap, self.rounding) <= tol else "undecided"
+
+
+def _lifted(problem: Formulation, candidate: Candidate, rounding: float, primal: float) -> float:
+    """Return the least P over t·(w, b), for t above 1 by no more than a few rounding errors.
+
+    A margin that rounds to just under 1 is charged C times the shortfall, which at a large C
+    swamps the true gap. Any t gives a valid bound, and P is convex in t.
+    """
+    lift, previous = min(16 * rounding, 1e-4), np.inf
+    while lift > EPS / 2:
+        value = float(problem.primal_value(candidate.scaled(1 + lift)))
+        if value > previous:
+            break
+        lift, previous = lift / 4, value
+    return min(primal, previous)
+
+
+def judge(
+    problem: Formulation,
+    point: Point,
+    b: Array,
+    *,
+    candidate: Candidate | None = None,
+    convex: bool = True,
+) -> Certificate:
+    """Certify a feasible dual point with its own w, or another ``candidate``'s, and the bias."""
+    qp = problem.qp
+    candidate = problem.candidate_at(point, b) if candidate is None else candidate
+    primal, dual = float(problem.primal_value(candidate)), problem.dual_value(point)
+    unit = np.abs(qp.p).max() or np.abs(point.scores).max() or 1.0
+    rounding = float(problem.rounding_at(point) / unit)
+    # C times a shortfall of a few rounding errors can be the whole gap. Nothing larger can.
+    violation = point.multipliers.violation
+    if primal - dual > 1e-14 * abs(dual) and violation <= 64 * rounding * unit:
+        primal = _lifted(problem, candidate, rounding, primal)
+
+    mass, size = np.abs(point.a).sum(), max(abs(primal), abs(dual))
+    zero = 16 * point.rounding * mass
+    if qp.equalities.total.any():  # the multipliers cannot shrink with the optimum
+        zero += 16 * EPS * qp.gram.largest * np.abs(qp.equalities.total).sum() ** 2
+    if not np.isfinite(size):
+        relative_gap = np.inf
+    else:
+        relative_gap = 0.0 if size <= zero else abs(primal - dual) / size
+    return Certificate(primal, dual, relative_gap, violation * qp.violation_scale, rounding, convex)

@@ -1,0 +1,136 @@
+"""Classifiers that fit one binary formulation for each pair of classes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from svmref import checks
+from svmref.arrays import Array, centre_of
+from svmref.certificate import Certificate
+from svmref.errors import NotSeparableError
+from svmref.estimators.base import SVMClassifier, Training
+from svmref.formulations import Formulation
+from svmref.jobs import run_jobs
+from svmref.kernels import Precomputed
+from svmref.machine import Machine
+from svmref.multiclass.pairs import TIES, PairMachine, class_pairs, tally
+from svmref.solvers import solve
+
+#: Builds the binary problem from (X, y, kernel=..., sample_weight=...).
+Builder = Callable[..., Formulation]
+
+
+class PairFit(NamedTuple):
+    """What is kept of one pair's solution. The machine's ``support`` counts all training rows."""
+
+    machine: Machine
+    certificate: Certificate
+    iterations: int
+    pivots: int | None
+
+
+def _fit_pair(
+    build: Builder,
+    data: Training,
+    previous: Array | None,
+    options: dict[str, Any],
+    pair: tuple[int, int],
+) -> PairFit:
+    plus, minus = pair
+    rows = np.flatnonzero((data.y == plus) | (data.y == minus))
+    X = data.X if len(rows) == len(data.y) else data.kernel.restrict(data.X, rows)
+    is_plus = data.y[rows] == plus
+    y, weight = 2.0 * is_plus - 1, None if data.weight is None else data.weight[rows]
+    start = None if previous is None else y * previous[rows, _column(data.y[rows], plus + minus)]
+    try:
+        problem = build(X, y, kernel=data.kernel, sample_weight=weight)
+        solution = solve(problem, warm_start=start, **options)
+    except NotSeparableError as error:
+        witness = np.zeros(data.given.shape[0])
+        witness[data.rows[rows]] = error.weights
+        raise NotSeparableError.of(witness) from None
+    machine = replace(solution.machine, support=rows[solution.machine.support])
+    if len(rows) < len(data.y):  # the pairs will share one copy of the support vectors
+        machine = replace(machine, vectors=None)
+    return PairFit(machine, solution.certificate, solution.iterations, solution.pivots)
+
+
+def _column(own: Array, both: int) -> Array:
+    """The column of ``dual_coef_`` for rows of class ``own`` in the pair whose sum is ``both``."""
+    other = both - own
+    return np.asarray(other - (other > own))
+
+
+def _merged(data: Training, pairs: list[tuple[int, int]], machines: list[Machine]) -> Machine:
+    """Join the pairs' machines into one, in LIBSVM's layout."""
+    k = max(pairs[-1]) + 1
+    coef = np.zeros((len(data.y), k - 1))
+    for pair, machine in zip(pairs, machines, strict=True):
+        coef[machine.support, _column(data.y[machine.support], sum(pair))] = machine.coef[:, 0]
+    support = np.flatnonzero(coef.any(axis=1))
+    support = support[np.argsort(data.y[support], kind="stable")]
+    b = np.concatenate([machine.b for machine in machines])
+    vectors, w, centre = None, None, None
+    if machines[0].w is not None:
+        w = np.hstack([machine.w for machine in machines if machine.w is not None])
+        if any(machine.centre is not None for machine in machines):
+            centre = centre_of(data.X)
+            own = [0 * centre if m.centre is None else m.centre for m in machines]
+            b += np.einsum("pd,dp->p", centre - np.array(own), w)
+    elif not isinstance(data.kernel, Precomputed):
+        vectors = data.X[support]
+    parts = data.kernel, data.X.shape[1], support, vectors, coef[support], b, w, centre
+    if k == 2:
+        return Machine(*parts)
+    return PairMachine(*parts, tuple(np.bincount(data.y[support], minlength=k)))
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class PairwiseClassifier(SVMClassifier):
+    """One-vs-one over a binary formulation, with scikit-learn's attributes and signs.
+
+    Parameters
+    ----------
+    class_weight
+        A factor on C for each class, or ``"balanced"``, which counts sample weights.
+    ties
+        ``"confidence"`` gives a tied vote to the class with the largest summed decision value.
+        ``"first"`` is LIBSVM's rule, and makes the scores plain votes.
+    decision_function_shape
+        ``"ovr"`` for a score per class, or ``"ovo"`` for each pair's decision value.
+    """
+
+    class_weight: Any = None
+    ties: str = "confidence"
+    decision_function_shape: str = "ovr"
+
+    def _builder(self) -> Builder:
+        """Return what states one pair's problem. It must pickle."""
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit and certify a machine for each pair of classes."""
+        checks.choice(self.ties, "ties", TIES)
+        checks.choice(self.decision_function_shape, "decision_function_shape", ("ovr", "ovo"))
+        data = self._training(X, y, sample_weight)
+        k = len(self.classes_)
+        # scikit-learn's signs: f > 0 means the second of two classes, but the first of a pair.
+        pairs = class_pairs(k) if k > 2 else [(1, 0)]
+        common = self._builder(), data, self._previous(data, k - 1), self._options()
+        fits = run_jobs(_fit_pair, common, pairs, self.n_jobs, brief=len(data.y) < 200 * k)
+        machine = _merged(data, pairs, [fit.machine for fit in fits])
+        self._keep(data, machine, fits)
+        self.n_support_ = np.bincount(data.y[machine.support], minlength=k)
+        return self
+
+    def _scores(self, X: Any) -> Array:
+        f = self._outputs(X)
+        return f[:, 0] if f.shape[1] == 1 else TIES[self.ties](*tally(f, len(self.classes_)))
+
+    def decision_function(self, X: Any) -> Array:
+        """Return the scores, or with ``decision_function_shape="ovo"`` each pair's value."""
+        if self.decision_function_shape == "ovo" and len(getattr(self, "classes_", ())) > 2:
+            return self._outputs(X)
+        return self._scores(X)

@@ -1,0 +1,3 @@
+"""Estimators that also learn from unlabelled rows."""
+
+__all__: list[str] = []

@@ -1,0 +1,135 @@
+"""The Gram matrix of a training set. It is held whole only when small or given."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import lapack
+
+from svmref import checks, tiles
+from svmref.arrays import EPS, Array, Matrix, spread_rows
+from svmref.errors import InputError, NotConvexError
+from svmref.kernels import MERCER_TOL, Kernel, Linear, Precomputed
+from svmref.points import CalledPoints, Embedding, Points, StoredPoints
+
+#: Up to this many rows the matrix is stored, and products with it are summed in double length.
+STORED_ROWS = 1024
+#: A kernel that only its Python definition can evaluate is slow enough to store for longer.
+STORED_CALLED_ROWS = 6000
+
+
+def _centred(K: Array) -> Array:
+    """The Gram matrix of the same points with their mean moved to the origin."""
+    means = K.mean(axis=0)
+    return np.asarray(K - means - means[:, None] + means.mean())
+
+
+class Gram:
+    """K(X, X), with what the solvers and the certificate ask of it.
+
+    ``store=True`` holds the whole matrix, which pays when many problems share it.
+    """
+
+    def __init__(self, kernel: Kernel, X: Matrix, *, store: bool = False) -> None:
+        self.kernel, self.X, self.n = kernel, X, int(X.shape[0])
+        self.is_linear = type(kernel) is Linear
+        self.stored: Array | None = None
+        self._psd: dict[tuple[bool, int], bool] = {}
+        self.points: Points
+        with np.errstate(over="ignore", invalid="ignore"):
+            if isinstance(kernel, Precomputed):
+                self.precision = EPS
+                self._store(X.copy() if isinstance(X, np.ndarray) else X.toarray())
+            else:
+                self.points = Embedding(kernel, X).points
+                #: The relative error of one kernel value.
+                self.precision = EPS * (1 + min(self.points.reach(), tiles.FAR))
+                called = isinstance(self.points, CalledPoints)
+                small = self.n <= (STORED_CALLED_ROWS if called else STORED_ROWS)
+                if store or (small and not self.is_linear):
+                    self._store(self.matrix())
+            self.diagonal = self.points.diagonal()
+        self.largest = float(np.abs(self.diagonal).max())
+        if not self.largest < 1e150:
+            raise InputError("Kernel values overflow float64. Scale the features down.")
+
+    def _store(self, K: Array) -> None:
+        asymmetry = tiles.symmetrise(K)
+        # 1e-5 lets through a matrix that was computed in float32.
+        if not self.kernel.always_psd and asymmetry > 1e-5 * max(K.max(), -K.min()):
+            raise InputError(
+                f"The kernel matrix is not symmetric: Kᵢⱼ and Kⱼᵢ differ by {asymmetry:.3g}."
+            )
+        self.stored, self.points = K, StoredPoints(K, np.arange(self.n))
+
+    @cached_property
+    def single(self) -> Points:
+        """The rows in float32, where that is safe."""
+        return self.points.single()
+
+    @cached_property
+    def column_sizes(self) -> Array:
+        """The largest magnitude of each feature."""
+        if isinstance(self.X, np.ndarray):
+            return np.asarray(np.maximum(self.X.max(axis=0), -self.X.min(axis=0)))
+        sizes = np.zeros(self.X.shape[1])
+        np.maximum.at(sizes, self.X.indices, np.abs(self.X.data))
+        return sizes
+
+    def block(self, rows: Array) -> Array:
+        """Return K[rows][:, rows]."""
+        part = self.points.take(rows)
+        return part.matrix(part)
+
+    def matrix(self) -> Array:
+        """Return the whole matrix, which the caller may overwrite."""
+        checks.require_memory(
+            8.0 * self.n**2,
+            f"The kernel matrix of {self.n:,} rows",
+            "Use fewer rows, or a method that solver='smo' can fit without it.",
+        )
+        return self.points.matrix(self.points) if self.stored is None else self.stored.copy()
+
+    def times(self, coef: Array) -> Array:
+        """Return K @ coef in float64, for ``coef`` of shape (n, outputs)."""
+        rows = np.flatnonzero(coef.any(axis=1))
+        if self.stored is not None:
+            return tiles.accurate_sum(self.stored, rows, coef[rows])
+        return self.points.apply(self.points.take(rows), coef[rows])
+
+    def is_psd(self, *, centred: bool = False, most: int | None = None) -> bool:
+        """Apply the Mercer check, unless the kernel always passes it.
+
+        With a free bias only the ``centred`` matrix matters. ``most`` caps the rows that are tried.
+        """
+        if self.kernel.always_psd:
+            return True
+        rows = spread_rows(self.n, most or self.n)
+        key = centred, len(rows)
+        if key not in self._psd:
+            K = self.matrix() if len(rows) == self.n else self.block(rows)
+            rounding = 8 * EPS * np.linalg.norm(K) + 1e-300
+            K = _centred(K) if centred else K
+            # A Cholesky factor exists just when no eigenvalue is under minus the shift.
+            K.flat[:: len(K) + 1] += MERCER_TOL * np.linalg.norm(K) + rounding
+            self._psd[key] = lapack.dpotrf(K.T, overwrite_a=True, clean=False)[1] == 0
+        return self._psd[key]
+
+    def require_psd(self, *, centred: bool = False) -> None:
+        """Refuse an indefinite matrix."""
+        if not self.is_psd(centred=centred):
+            raise NotConvexError(
+                "The kernel matrix is not positive semidefinite, so the problem is not convex and "
+                "has no primal. Use solver='smo' for a stationary point, or pass "
+                "svmref.repair_gram(K) with kernel='precomputed'."
+            )
+
+    def features(self, *, centred: bool = False) -> Matrix:
+        """Return rows φ with K = φφᵀ: X itself if linear, else a pivoted Cholesky factor."""
+        if self.is_linear:
+            return self.X
+        self.require_psd(centred=centred)
+        K = self.matrix() if self.is_psd() else _centred(self.matrix())
+        L, order, rank, _ = lapack.dpstrf(K.T, lower=True, overwrite_a=True)
+        phi = np.zeros((self.n, max(rank, 1)))
+        phi[order - 1, :rank] = np.tril(L[:, :rank])
+        return phi

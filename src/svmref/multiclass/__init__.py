@@ -1,0 +1,1 @@
+"""Ways to build a multiclass classifier from binary ones."""

@@ -1,0 +1,97 @@
+"""The arithmetic of one-vs-one: the pairs, their votes, and their shared kernel values.
+
+Pairs come in the order (0, 1), (0, 2), ..., (k−2, k−1), and f_ij > 0 favours class i.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+
+from svmref.arrays import Array, Matrix
+from svmref.jit import compiled
+from svmref.kernels import Precomputed
+from svmref.machine import Machine
+from svmref.points import Points
+from svmref.threads import share
+
+
+def class_pairs(k: int) -> list[tuple[int, int]]:
+    """Return the pairs of ``k`` classes."""
+    return list(combinations(range(k), 2))
+
+
+@compiled
+def tally(f: Array, k: int) -> tuple[Array, Array]:
+    """Return each class's votes and its confidence Σ_j f_cj, from f of shape (rows, pairs)."""
+    votes, confidence = np.zeros((len(f), k)), np.zeros((len(f), k))
+    for row in range(len(f)):
+        pair = 0
+        for i in range(k):
+            for j in range(i + 1, k):
+                value = f[row, pair]
+                votes[row, i] += value > 0
+                votes[row, j] += not value > 0
+                confidence[row, i] += value
+                confidence[row, j] -= value
+                pair += 1
+    return votes, confidence
+
+
+def by_confidence(votes: Array, confidence: Array) -> Array:
+    """Scores that break ties by confidence, squeezed into (−⅓, ⅓) so that it outweighs no vote."""
+    return np.asarray(votes + confidence / (3 * (np.abs(confidence) + 1)))
+
+
+def by_first(votes: Array, confidence: Array) -> Array:
+    """Plain votes. Their argmax gives a tie to the first class, as LIBSVM does."""
+    return votes
+
+
+TIES = {"confidence": by_confidence, "first": by_first}
+
+
+@compiled
+def _add_class(f: Array, part: Array, c: int) -> None:
+    """Add class c's share, with one column per opponent, to the k − 1 pairs that it is in."""
+    k = part.shape[1] + 1
+    for row in range(len(f)):
+        for other in range(k - 1):
+            i, j = (other, c) if other < c else (c, other + 1)
+            f[row, i * (2 * k - i - 1) // 2 + j - i - 1] += part[row, other]
+
+
+@dataclass(frozen=True, eq=False)
+class PairMachine(Machine):
+    """All the pairs' machines, evaluating each kernel value once.
+
+    The support vectors are grouped by class, with ``counts`` in each. A row takes part in only
+    k − 1 pairs, so ``coef`` has one column per opponent, as in LIBSVM.
+    """
+
+    counts: tuple[int, ...] = ()
+
+    @cached_property
+    def _classes(self) -> list[slice]:
+        ends = np.cumsum(self.counts)
+        return [slice(end - count, end) for end, count in zip(ends, self.counts, strict=True)]
+
+    def _band(self, X: Matrix) -> Array:
+        f = np.tile(self.b, (X.shape[0], 1))
+        targets: Points | None = None
+        if not isinstance(self.kernel, Precomputed):
+            targets = self._embedding(X)
+        for c, members in enumerate(self._classes):
+            if targets is None:
+                part = X[:, self.support[members]] @ self.coef[members]
+            else:
+                part = targets.apply(self._embedding.points.take(members), self.coef[members])
+            _add_class(f, np.ascontiguousarray(part), c)
+        return f
+
+    def values(self, X: Matrix) -> Array:
+        if self.w is not None:
+            return super().values(X)
+        bands = [X[first : first + 512] for first in range(0, X.shape[0], 512)]
+        return np.vstack(share(self._band, bands or [X]))

@@ -1,0 +1,235 @@
+r"""The standard QP: the one problem that the solvers and the certificate know.
+
+.. math:: \min_a\ \tfrac12 a^\top Q a + p^\top a \quad\text{s.t.}\quad l \le a \le u,\quad
+    Aa = \Delta, \qquad Q_{tt'} = (v_t^\top v_{t'})\,(K_{i(t)\,i(t')} + c) + r_t\,\delta_{tt'}
+
+Each variable, or *term*, :math:`t` belongs to a row :math:`i(t)` and pushes the machine's outputs
+in a direction :math:`v_t`, so that :math:`w = \sum_t a_t\, \varphi_{i(t)}\, v_t^\top`. A binary
+classifier has one term per row and :math:`v_t = y_t`. The offset :math:`c` is 1 for a penalised
+bias, and the ridge :math:`r` comes from a squared loss.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from svmref.arrays import EPS, Array, dense
+from svmref.equalities import Equalities, Linked, Multipliers
+from svmref.gram import Gram
+from svmref.jit import compiled
+from svmref.points import Points
+
+
+@compiled
+def collect(a: Array, rows: Array, directions: Array, n: int) -> Array:
+    """Return Σ a_t v_t over the terms of each of ``n`` rows."""
+    coef = np.zeros((n, directions.shape[1]))
+    for t in range(len(a)):
+        if a[t] != 0:
+            for c in range(directions.shape[1]):
+                coef[rows[t], c] += a[t] * directions[t, c]
+    return coef
+
+
+@compiled
+def project(scores: Array, rows: Array, directions: Array) -> Array:
+    """Return v_t · scores[i(t)] for each term: the transpose of :func:`collect`."""
+    out = np.empty(len(rows))
+    for t in range(len(rows)):
+        total, row = 0.0, np.uintp(rows[t])
+        for c in range(directions.shape[1]):
+            total += directions[t, c] * scores[row, c]
+        out[t] = total
+    return out
+
+
+class StandardQP:
+    """The data of the QP. A number stands for the same value in every term.
+
+    ``rows`` defaults to one term per row. ``violation_scale`` converts KKT violations to LIBSVM's
+    scale, for a method that LIBSVM states at another one.
+    """
+
+    def __init__(
+        self,
+        gram: Gram,
+        directions: Array,
+        *,
+        p: Array | float,
+        lower: Array | float = 0.0,
+        upper: Array | float = np.inf,
+        equalities: Equalities | None = None,
+        rows: Array | None = None,
+        ridge: Array | float = 0.0,
+        offset: float = 0.0,
+        violation_scale: float = 1.0,
+    ) -> None:
+        self.gram, self.offset, self.violation_scale = gram, offset, violation_scale
+        self.size = size = len(directions)
+        self.directions = np.array(directions, float, order="C").reshape(size, -1)
+        self.outputs = self.directions.shape[1]
+        self.rows = np.arange(size) if rows is None else np.array(rows, np.intp)
+        self.p, self.lower, self.upper, self.ridge = terms = np.empty((4, size))
+        terms[0], terms[1], terms[2], terms[3] = p, lower, upper, ridge
+        self.equalities = Linked.none(size) if equalities is None else equalities
+
+    def coefficients(self, a: Array) -> Array:
+        """Return the weight of each row's kernel function in each output, shape (n, outputs)."""
+        return collect(a, self.rows, self.directions, self.gram.n)
+
+    def feasible(self, a: Array | None = None) -> Array:
+        """Return a feasible point near ``a``, which defaults to zero."""
+        a = np.zeros(self.size) if a is None else a
+        inside = np.minimum(np.maximum(a, self.lower), self.upper)
+        return self.equalities.restore(inside, self.lower, self.upper)
+
+    def hessian(self, terms: Array) -> Array:
+        """Return Q[terms][:, terms]."""
+        points = self.gram.points.take(self.rows[terms])
+        return hessian(points, self.directions[terms], self.offset, self.ridge[terms])
+
+    def factor(self, terms: Array) -> Array:
+        """Return Z with ZZᵀ = Q[terms][:, terms], ridge aside. The kernel must be linear."""
+        X = self.gram.X[self.rows[terms]]
+        X = dense(X if isinstance(X, np.ndarray) else X[:, np.unique(X.indices)])
+        X = np.column_stack([X, np.full(len(X), np.sqrt(self.offset))])
+        return np.asarray(self.directions[terms, :, None] * X[:, None, :]).reshape(len(X), -1)
+
+    def point(self, a: Array, *, w: Array | None = None, hint: Array | None = None) -> Point:
+        """Evaluate ``a`` on the data, in float64."""
+        coef = self.coefficients(a)
+        if self.gram.is_linear:
+            w = np.asarray(self.gram.X.T @ coef) if w is None else w
+            return Point(self, a, coef, np.asarray(self.gram.X @ w, order="C"), w, hint)
+        return Point(self, a, coef, self.gram.times(coef), None, hint)
+
+
+def hessian(points: Points, directions: Array, offset: float, ridge: Array) -> Array:
+    """Return the block of Q for some terms, in the precision of their ``points``."""
+    Q = points.matrix(points)
+    if offset:
+        Q += offset
+    if directions.shape[1] > 1:
+        V = directions.astype(Q.dtype)
+        Q *= V @ V.T.copy()
+    elif (directions != 1).any():
+        V = directions.astype(Q.dtype)
+        Q *= V
+        Q *= V.T
+    Q.reshape(-1)[:: len(Q) + 1] += ridge
+    return Q
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """Dual variables with their float64 consequences. Only :class:`StandardQP` makes one.
+
+    The sum w = Σ coef_i φ_i can cancel many digits, so rounding ``a`` to float64 already blurs it.
+    :meth:`refined` therefore lets w differ from that sum by rounding. The bounds stay valid: any w
+    gives a primal value, and the dual value is that of ``a``.
+    """
+
+    qp: StandardQP
+    a: Array
+    coef: Array
+    scores: Array  #: w·φ(x_i) for every row and output, with no bias
+    w: Array | None
+    hint: Array | None  #: the solver's own multipliers, for equalities that overlap
+    remainder: Array | float = 0.0  #: what the coefficients of w have beyond float64's digits
+
+    def refined(self, a: Array, change: Array, hint: Array) -> Point:
+        """Evaluate ``a``, the float64 rounding of this point's variables plus ``change``."""
+        qp = self.qp
+        coef, moves = qp.coefficients(a), qp.coefficients(change)
+        remainder = (self.coef - coef) + moves + self.remainder
+        remainder[np.abs(remainder) > 64 * EPS * np.abs(coef).max()] = 0
+        if self.w is not None:
+            return replace(
+                qp.point(a, w=self.w + qp.gram.X.T @ moves, hint=hint), remainder=remainder
+            )
+        point = self.moved_to(a, hint)
+        if qp.gram.stored is None or point.rounding < 1e-13:
+            return point
+        return replace(point, scores=point.scores + qp.gram.times(remainder), remainder=remainder)
+
+    def moved_to(self, a: Array, hint: Array | None = None) -> Point:
+        """Evaluate ``a``, paying only for the rows that have changed if they are few."""
+        gram = self.qp.gram
+        if gram.is_linear or gram.stored is not None:
+            return self.qp.point(a, hint=hint)
+        coef = self.qp.coefficients(a)
+        change = coef - self.coef
+        # A fresh sum also sheds the rounding of coefficients that were once larger.
+        few = np.count_nonzero(change.any(axis=1)) < 0.8 * np.count_nonzero(coef.any(axis=1))
+        if not few or np.abs(self.coef).sum() > 2 * np.abs(coef).sum():
+            return self.qp.point(a, hint=hint)
+        return Point(self.qp, a, coef, self.scores + gram.times(change), None, hint)
+
+    @cached_property
+    def penalized_bias(self) -> Array:
+        """c·Σ a_t v_t: the bias that the kernel's offset stands for."""
+        if not self.qp.offset:
+            return np.zeros(self.qp.outputs)
+        parts = np.vstack([self.coef, self.remainder * np.ones_like(self.coef)])
+        return np.array([self.qp.offset * math.fsum(part[part != 0]) for part in parts.T])
+
+    @cached_property
+    def gradient(self) -> Array:
+        """Qa + p."""
+        qp = self.qp
+        scores = self.scores + self.penalized_bias if qp.offset else self.scores
+        return np.asarray(project(scores, qp.rows, qp.directions) + qp.ridge * self.a + qp.p)
+
+    @cached_property
+    def norm2(self) -> float:
+        """‖w‖², summed over the outputs."""
+        if self.w is not None:
+            return float(np.vdot(self.w, self.w))
+        return float(np.vdot(self.coef, self.scores))
+
+    @cached_property
+    def objective(self) -> float:
+        """½aᵀQa + pᵀa, from ``a`` alone."""
+        qp, norm2 = self.qp, self.norm2
+        if self.w is not None:
+            w = qp.gram.X.T @ self.coef
+            norm2 = float(np.vdot(w, w))
+        if qp.offset:
+            norm2 += self.penalized_bias @ self.coef.sum(axis=0)
+        return float(norm2 / 2 + (qp.ridge * self.a / 2 + qp.p) @ self.a)
+
+    @cached_property
+    def multipliers(self) -> Multipliers:
+        """The multipliers of the equalities, with the KKT violation."""
+        qp = self.qp
+        return qp.equalities.multipliers(self.gradient, self.a, qp.lower, qp.upper, self.hint)
+
+    @cached_property
+    def free(self) -> Array:
+        """The terms strictly between their bounds."""
+        return np.flatnonzero((self.a > self.qp.lower) & (self.a < self.qp.upper))
+
+    @cached_property
+    def rounding(self) -> float:
+        """An estimate of the float64 error in one score: independent errors add in squares."""
+        gram = self.qp.gram
+        if self.w is not None:
+            error = EPS * (gram.column_sizes @ np.abs(self.w)).max()
+        else:
+            sizes = np.abs(gram.diagonal) if gram.kernel.always_psd else gram.largest
+            error = gram.precision * np.sqrt(gram.largest * (sizes * self.coef.T**2).sum(1).max())
+        if self.qp.offset:
+            error += EPS * np.abs(self.coef).max()
+        return float(error + EPS * np.abs(self.qp.p).max())
+
+    @cached_property
+    def resolution(self) -> float:
+        """The least gradient that refinement resolves. A stored matrix adds no fresh noise."""
+        if self.qp.gram.stored is None:
+            return self.rounding
+        own = EPS * (np.abs(self.scores).max() + np.abs(self.qp.p).max())
+        return float(max(own, min(self.rounding, 1e-13), 1e-6 * self.rounding))
