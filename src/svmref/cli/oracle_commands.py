@@ -1,0 +1,5 @@
+"""The commands that judge other libraries' answers."""
+
+import typer
+
+app = typer.Typer()
