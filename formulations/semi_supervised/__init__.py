@@ -1,3 +1,6 @@
 """Formulations that also use unlabelled rows."""
 
-__all__: list[str] = []
+from svmref.formulations.semi_supervised.counts import KMeansCount, SpectralCount
+from svmref.formulations.semi_supervised.transductive import Transductive
+
+__all__ = ["KMeansCount", "SpectralCount", "Transductive"]

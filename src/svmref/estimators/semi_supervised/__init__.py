@@ -1,3 +1,5 @@
 """Estimators that also learn from unlabelled rows."""
 
-__all__: list[str] = []
+from svmref.estimators.semi_supervised.transductive import TransductiveSVC
+
+__all__ = ["TransductiveSVC"]

@@ -1,0 +1,114 @@
+"""The data of a semi-supervised problem: labelled rows, then unlabelled ones."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+from scipy import sparse
+
+from svmref import checks
+from svmref.arrays import Array, Matrix, centre_of, read_only, shifted, stack_rows
+from svmref.errors import InputError
+from svmref.formulations.base import Formulation
+from svmref.gram import Gram
+from svmref.kernels import Kernel, Linear, Precomputed, as_kernel
+
+#: A search fits the same rows many times, so up to this many it holds their kernel matrix.
+SHARED_ROWS = 4096
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SemiSupervised:
+    """A binary problem on the rows ``X``, labelled ``y``, and on the rows ``X_unlabeled``.
+
+    With a precomputed kernel, ``X`` and ``X_unlabeled`` are the upper and the lower part of one
+    square matrix, so each has a column for every row, the labelled ones first.
+    """
+
+    X: Matrix
+    y: Array
+    X_unlabeled: Matrix
+    kernel: Kernel = field(default=Linear(), kw_only=True)
+
+    __getstate__ = Formulation.__getstate__
+
+    def __post_init__(self) -> None:
+        X = checks.matrix(self.X)
+        rest = checks.matrix(self.X_unlabeled, "X_unlabeled", allow_empty=True)
+        if X.shape[1] != rest.shape[1]:
+            raise InputError(f"X has {X.shape[1]} features, but X_unlabeled has {rest.shape[1]}.")
+        y = checks.vector(self.y, X.shape[0], "y")
+        checks.signs(y)
+        self._set(X=X, y=y, X_unlabeled=rest, kernel=as_kernel(self.kernel))
+        if isinstance(self.kernel, Precomputed) and X.shape[1] != len(y) + self.u:
+            raise InputError(
+                f"A precomputed kernel needs a column for each of the {len(y) + self.u} rows, "
+                f"labelled and unlabelled, not {X.shape[1]}."
+            )
+        self._check()
+
+    def _set(self, **values: Any) -> None:
+        vars(self).update({name: read_only(value) for name, value in values.items()})
+
+    def _check(self) -> None:
+        """Check the method's own fields, and store their clean values with ``_set``."""
+
+    @property
+    def u(self) -> int:
+        """The number of unlabelled rows."""
+        return int(self.X_unlabeled.shape[0])
+
+    @cached_property
+    def rows(self) -> Matrix:
+        """Every row, the labelled ones first."""
+        return checks.matrix(stack_rows(self.X, self.X_unlabeled))
+
+    @cached_property
+    def joint(self) -> Gram:
+        """The Gram matrix of ``rows``."""
+        store = self.rows.shape[0] <= SHARED_ROWS and type(self.kernel) is not Linear
+        return Gram(self.kernel, self.rows, store=store)
+
+    @cached_property
+    def centre(self) -> Array | None:
+        """A point amid the rows if the kernel is linear: far from it, products lose digits."""
+        return centre_of(self.rows) if type(self.kernel) is Linear else None
+
+    @cached_property
+    def joint_centred(self) -> Gram:
+        """The same as ``joint``, with the origin at ``centre``. That changes only the bias."""
+        if self.centre is None:
+            return self.joint
+        store = self.rows.shape[0] <= SHARED_ROWS
+        return Gram(self.kernel, shifted(self.rows, self.centre), store=store)
+
+    @property
+    def coordinates(self) -> Matrix:
+        """The rows as points whose distances mean something."""
+        if isinstance(self.kernel, Precomputed):
+            return self.joint.features(centred=True)
+        return self.rows if self.centre is None else self.joint_centred.X
+
+    def graph(self, n_neighbors: int) -> Matrix:
+        """Return W: 1 where either of two rows is among the other's nearest, and otherwise 0."""
+        from sklearn.neighbors import kneighbors_graph
+
+        most = min(checks.integer(n_neighbors, "n_neighbors"), self.rows.shape[0] - 1)
+        W = sparse.csr_array(kneighbors_graph(self.coordinates, most))
+        return W.maximum(W.T)
+
+    def changed(self, **changes: Any) -> Self:
+        """Return the same method with other arguments, sharing kernel values where it can."""
+        other = replace(self, **changes)
+        if not changes.keys() & {"X", "X_unlabeled", "kernel"}:
+            vars(other).update(rows=self.rows, joint=self.joint, joint_centred=self.joint_centred)
+        return other
+
+    def __repr__(self) -> str:
+        values = vars(self).items()
+        names = self.__dataclass_fields__
+        shown = (f"{k}={v!r}" for k, v in values if k in names and not getattr(v, "shape", ()))
+        size = f"{len(self.y)} labelled + {self.u} unlabelled rows × {self.X.shape[1]} features"
+        return f"{type(self).__name__}({size}, {', '.join(shown)})"

@@ -1,0 +1,57 @@
+"""What a search over labels returns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from svmref.arrays import Array, read_only
+from svmref.formulations import Formulation
+from svmref.lazy import pd
+from svmref.solvers.solution import Solution
+
+#: A labelling is called global when its objective is within this share of the lower bound.
+GLOBAL_TOL = 1e-7
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TransductiveSolution(Solution):
+    """The labels that a search chose, with the certified answer of its last convex problem.
+
+    The certificate is about that ``subproblem`` alone. So ``status`` is ``"local"``, unless a
+    ``lower_bound`` on every labelling proves it ``"global"``. Rows count the labelled ones first.
+    """
+
+    labels: Array  #: ±1 for each unlabelled row; it may differ from the sign of f
+    subproblem: Formulation
+    stop_reason: str
+    steps: tuple[dict[str, Any], ...]  #: the lines of ``history``
+    lower_bound: float = 0.0
+
+    @classmethod
+    def after(cls, last: Solution, problem: Any, labels: Array, **more: Any) -> Self:
+        """Extend the solution of the ``last`` convex problem."""
+        status = last.status
+        if status == "optimal":
+            proved = more.get("lower_bound", 0.0) >= last.objective * (1 - GLOBAL_TOL)
+            status = "global" if proved else "local"
+        more.update(problem=problem, status=status, subproblem=last.problem)
+        return cls(labels=read_only(labels.astype(int)), **{**vars(last), **more})
+
+    @property
+    def history(self) -> pd.DataFrame:
+        """A line for each step: its objective, unlabelled cost, labels changed, and more."""
+        return pd.DataFrame(list(self.steps))
+
+    @property
+    def global_gap(self) -> float:
+        """The share of the objective that other labels might still save; 1 if nothing is known."""
+        return max(1 - self.lower_bound / self.objective, 0.0) if self.lower_bound else 1.0
+
+    def _summary(self) -> dict[str, str]:
+        summary = super()._summary()
+        summary["labels"] = f"{(self.labels > 0).sum()} positive of {len(self.labels)}"
+        summary["stopped"] = self.stop_reason
+        if self.lower_bound:
+            summary["global gap"] = f"{self.global_gap:.1e}"
+        return summary
