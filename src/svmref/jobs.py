@@ -1,11 +1,32 @@
 """Independent fits: on this machine's threads, or on the joblib backend that the user chose."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import joblib
 
 from svmref.threads import cores, share
+
+
+@dataclass(eq=False)
+class _Job:
+    """A function with the arguments that all its tasks share, to be sent once to each worker.
+
+    joblib's Dask backend scatters an argument, and then refers to it, only if it can be weakly
+    referenced and reports over a kilobyte. A tuple that holds the data passes neither test.
+    """
+
+    function: Callable[..., Any]
+    common: tuple[Any, ...]
+
+    def __sizeof__(self) -> int:
+        return 2048  # told the true size, Dask would keep all the tasks beside the first copy
+
+
+def _run(job: _Job, task: Any) -> Any:
+    with joblib.parallel_config(backend="threading"):  # a task's own jobs stay beside their data
+        return job.function(*job.common, task)
 
 
 def run_jobs(
@@ -18,13 +39,14 @@ def run_jobs(
 ) -> list[Any]:
     """Return ``function(*common, task)`` for each task.
 
-    ``brief`` tasks spend most of their time in Python, where threads only get in each other's way.
+    Data belongs in ``common``, which a Dask worker receives once, and not in the tasks. ``brief``
+    tasks spend most of their time in Python, where threads only get in each other's way.
     """
     if len(tasks) > 1:
-        backend, _ = joblib.parallel.get_active_backend(prefer="threads")
+        backend, configured = joblib.parallel.get_active_backend(prefer="threads")
         if not getattr(backend, "supports_sharedmem", False):
-            parallel = joblib.Parallel(n_jobs=-1 if n_jobs is None else n_jobs)
-            return list(parallel(joblib.delayed(function)(*common, task) for task in tasks))
+            job, parallel = _Job(function, common), joblib.Parallel(n_jobs or configured or -1)
+            return list(parallel(joblib.delayed(_run)(job, task) for task in tasks))
     with cores(n_jobs) as count:
         if brief or len(tasks) < 2 * count:  # a few large fits do better with all the cores each
             return [function(*common, task) for task in tasks]

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from svmref.cli import oracle_commands
+from svmref.cli import crosscheck_command, oracle_commands
 from svmref.cli.output import note
 from svmref.errors import SVMError
 
@@ -32,6 +32,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command("crosscheck")(crosscheck_command.run)
 app.add_typer(oracle_commands.app)
 
 
