@@ -1,0 +1,1 @@
+"""Tools for reading a paper or a textbook with the mathematics checked."""
