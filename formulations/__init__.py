@@ -4,9 +4,16 @@ if __name__ != "svmref.formulations":  # a second name would poison Numba's disk
     raise ImportError("Import this package as svmref.formulations.")
 
 from svmref.formulations.base import Bias, Candidate, Formulation
+from svmref.formulations.crammer_singer import CrammerSinger
+from svmref.formulations.enclosing_ball import EnclosingBall
+from svmref.formulations.epsilon_regression import EpsilonRegression
 from svmref.formulations.hard_margin import HardMargin
 from svmref.formulations.least_squares import LeastSquares
+from svmref.formulations.least_squares_regression import LeastSquaresRegression
+from svmref.formulations.lee_lin_wahba import LeeLinWahba
 from svmref.formulations.model import Model
+from svmref.formulations.nu_margin import NuMargin
+from svmref.formulations.one_class import OneClass
 from svmref.formulations.semi_supervised import *  # noqa: F403
 from svmref.formulations.soft_margin import SoftMargin
 from svmref.formulations.twin import Twin
@@ -16,10 +23,17 @@ from svmref.formulations.weston_watkins import WestonWatkins
 __all__ = [
     "Bias",
     "Candidate",
+    "CrammerSinger",
+    "EnclosingBall",
+    "EpsilonRegression",
     "Formulation",
     "HardMargin",
     "LeastSquares",
+    "LeastSquaresRegression",
+    "LeeLinWahba",
     "Model",
+    "NuMargin",
+    "OneClass",
     "SoftMargin",
     "Twin",
     "WeightedMargin",

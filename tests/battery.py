@@ -21,6 +21,10 @@ def method(formulation, *flags, **arguments):
     return Method(lambda X, y, **more: formulation(X, y, **arguments, **more), *flags)
 
 
+def unlabelled(formulation, **arguments):
+    return Method(lambda X, y, **more: formulation(X, **arguments, **more), "signs", True, False)
+
+
 METHODS = {
     "hard": method(F.HardMargin, "separable"),
     "hard-no-bias": method(F.HardMargin, "separable", bias="none"),
@@ -39,6 +43,20 @@ METHODS = {
     },
     "least-squares": method(F.LeastSquares, "signs", True, C=2.5),
     "twin": method(F.Twin, "signs", False, False, C1=0.3, C2=0.08, delta=0.25),
+    "nu": method(F.NuMargin, "signs", True, nu=0.53),
+    "one-class": unlabelled(F.OneClass, nu=0.85),
+    "svdd": unlabelled(F.EnclosingBall, C=0.15),
+    "minimum-ball": unlabelled(F.EnclosingBall),
+    "epsilon-regression": method(F.EpsilonRegression, "values", True, C=1.5, epsilon=0.2),
+    "least-squares-regression": method(F.LeastSquaresRegression, "values", True, C=2.5),
+    **{
+        f"crammer-singer-{bias}": method(F.CrammerSinger, "classes", True, False, C=0.7, bias=bias)
+        for bias in ("none", "penalized")
+    },
+    **{
+        f"lee-lin-wahba-{bias}": method(F.LeeLinWahba, "classes", True, False, C=0.7, bias=bias)
+        for bias in ("free", "none", "penalized")
+    },
 }
 
 

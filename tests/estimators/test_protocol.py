@@ -12,16 +12,16 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from svmref import SVC, LeastSquaresSVC, TwinSVC, WestonWatkinsSVC
+import svmref
+from svmref import SVC, SVR, OneClassSVM
 
 ESTIMATORS = [
-    SVC(),
+    *(getattr(svmref, name)() for name in svmref.estimators.__all__ if name[0].isupper()),
     SVC(kernel="linear"),
     SVC(kernel="precomputed"),
     SVC(solver="exact"),
-    LeastSquaresSVC(),
-    WestonWatkinsSVC(),
-    TwinSVC(),
+    SVR(kernel="precomputed"),
+    OneClassSVM(solver="exact"),
 ]
 
 

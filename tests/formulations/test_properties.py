@@ -9,6 +9,7 @@ from scipy import sparse
 import battery
 from battery import KERNELS, METHODS
 from svmref import RBF, solve
+from svmref.formulations import EnclosingBall
 
 pytestmark = pytest.mark.parametrize("seed", [1, 2])
 two_kernels = pytest.mark.parametrize("kernel", ["linear", "rbf"])
@@ -91,6 +92,8 @@ def test_sparse_is_dense(name, kernel, seed):
 def test_precomputed_is_built_in(name, seed):
     X, y = battery.data(name, seed)
     kernel, new = RBF(gamma=0.4), X[:5] + 0.1
+    if isinstance(battery.problem(name), EnclosingBall):  # new rows would need their K(x, x)
+        new = X
     assert_same(fit(name, X, y, "rbf"), new, fit(name, kernel(X), y, "precomputed"), kernel(new, X))
 
 

@@ -5,29 +5,67 @@ from typing import Any, Self
 
 import numpy as np
 
-from svmref.estimators.base import SVMClassifier
-from svmref.formulations import WestonWatkins
+from svmref.arrays import Array
+from svmref.estimators.base import SVMClassifier, Training
+from svmref.formulations import CrammerSinger, LeeLinWahba, WestonWatkins
+from svmref.formulations.all_in_one import AllInOne
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class WestonWatkinsSVC(SVMClassifier):
-    """:class:`~svmref.formulations.WestonWatkins` as a classifier.
-
-    ``dual_coef_``, ``intercept_`` and ``coef_`` have one row per class.
-    """
+class AllInOneClassifier(SVMClassifier):
+    """A classifier whose ``dual_coef_``, ``intercept_`` and ``coef_`` have one row per class."""
 
     C: float = 1.0
-    margin: float = 1.0
-    bias: str = "free"
     class_weight: Any = None
+
+    def _problem(self, data: Training) -> AllInOne:
+        raise NotImplementedError
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit and certify the machine."""
         data = self._training(X, y, sample_weight)
-        problem = WestonWatkins(
-            data.X, data.y, self.C, self.margin, self.bias, data.weight, kernel=data.kernel
-        )
+        problem = self._problem(data)
         tau = self._previous(data, problem.k)
-        solution = self._solve(problem, None if tau is None else np.maximum(-tau, 0))
+        solution = self._solve(problem, None if tau is None else self._alpha(tau, data.y))
         self._keep(data, solution.machine, [solution])
         return self
+
+    def _alpha(self, tau: Array, y: Array) -> Array:
+        """The multipliers behind the coefficients τ."""
+        return np.asarray(np.maximum(-tau, 0))
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class WestonWatkinsSVC(AllInOneClassifier):
+    """:class:`~svmref.formulations.WestonWatkins` as a classifier."""
+
+    margin: float = 1.0
+    bias: str = "free"
+
+    def _problem(self, data: Training) -> AllInOne:
+        return WestonWatkins(
+            data.X, data.y, self.C, self.margin, self.bias, data.weight, kernel=data.kernel
+        )
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class CrammerSingerSVC(AllInOneClassifier):
+    """:class:`~svmref.formulations.CrammerSinger` as a classifier."""
+
+    bias: str = "none"
+
+    def _problem(self, data: Training) -> AllInOne:
+        return CrammerSinger(data.X, data.y, self.C, self.bias, data.weight, kernel=data.kernel)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class LeeLinWahbaSVC(AllInOneClassifier):
+    """:class:`~svmref.formulations.LeeLinWahba` as a classifier."""
+
+    bias: str = "free"
+
+    def _problem(self, data: Training) -> AllInOne:
+        return LeeLinWahba(data.X, data.y, self.C, self.bias, data.weight, kernel=data.kernel)
+
+    def _alpha(self, tau: Array, y: Array) -> Array:
+        return np.asarray(tau[np.arange(len(y)), y, None] - tau)

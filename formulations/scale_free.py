@@ -1,0 +1,57 @@
+"""What ν-SVC, the one-class SVM and SVDD share: multipliers of a fixed sum, and no unit margin."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from svmref import checks
+from svmref.arrays import EPS, Array
+from svmref.errors import InputError
+from svmref.formulations.base import Formulation
+from svmref.qp import Point
+
+
+def fraction(value: object, name: str) -> float:
+    """Return a number in (0, 1]."""
+    result = checks.positive(value, name)
+    if result > 1:
+        raise InputError(f"{name} must be in (0, 1], not {value!r}.")
+    return result
+
+
+def resolvable(size: float) -> float:
+    """Return a factor on KKT violations: 1, unless the gradient's terms are above a million.
+
+    LIBSVM's tolerance is absolute, so on large enough values no float64 answer could meet it.
+    """
+    return 1e6 / max(float(size), 1e6)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NuFormulation(Formulation):
+    """A method whose ν is a share of all the rows. A subclass has ``nu`` and ``sample_weight``."""
+
+    has_sparse_dual = False  # leaving a row out would change νn
+
+    def _check(self) -> None:
+        self._set(nu=fraction(vars(self)["nu"], "nu"))
+        self._check_weights()
+
+    @cached_property
+    def weights(self) -> Array:
+        """s_i."""
+        return self._weighted(1.0)
+
+    @cached_property
+    def mass(self) -> float:
+        """νn, counting each row s_i times."""
+        return float(vars(self)["nu"] * self.weights.sum())
+
+    def zero_level(self, point: Point) -> float:
+        """The size of score that rounding alone leaves when the true w is 0."""
+        return float(16 * EPS * self.gram.largest * point.a.sum())
+
+    def rounding_at(self, point: Point) -> float:
+        # Rounding is judged against the scores, and w = 0, a proper optimum here, has none.
+        return point.rounding if np.abs(point.scores).max() > self.zero_level(point) else 0.0

@@ -1,0 +1,58 @@
+"""Regressors."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import RegressorMixin
+
+from svmref.arrays import Array
+from svmref.estimators.base import SVMEstimator, Training
+from svmref.formulations import EpsilonRegression, Formulation, LeastSquaresRegression
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class SVMRegressor(RegressorMixin, SVMEstimator):
+    """An estimator of one real target, over a formulation whose ``alpha`` is ``dual_coef_``."""
+
+    C: float = 1.0
+
+    def _problem(self, data: Training) -> Formulation:
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit and certify the machine."""
+        data = self._training(X, y, sample_weight)
+        before = self._previous(data, 1)
+        solution = self._solve(self._problem(data), None if before is None else before[:, 0])
+        self._keep(data, solution.machine, [solution])
+        self.n_support_ = np.array([len(self.support_)])
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """Return f at each row."""
+        return self._outputs(X)[:, 0]
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class SVR(SVMRegressor):
+    """:class:`~svmref.formulations.EpsilonRegression` as a regressor.
+
+    >>> SVR(kernel="linear", C=10, epsilon=0.5).fit([[0], [1]], [0, 3]).predict([[2]]).round(9)
+    array([4.5])
+    """
+
+    epsilon: float = 0.1
+
+    def _problem(self, data: Training) -> Formulation:
+        return EpsilonRegression(
+            data.X, data.y, self.C, self.epsilon, data.weight, kernel=data.kernel
+        )
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class LeastSquaresSVR(SVMRegressor):
+    """:class:`~svmref.formulations.LeastSquaresRegression` as a regressor."""
+
+    def _problem(self, data: Training) -> Formulation:
+        return LeastSquaresRegression(data.X, data.y, self.C, data.weight, kernel=data.kernel)
