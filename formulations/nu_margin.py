@@ -16,6 +16,11 @@ from svmref.lazy import cp
 from svmref.qp import Point, StandardQP
 
 
+def largest_nu(y: Array, weights: Array) -> float:
+    """Return twice the smaller class's share of the weight."""
+    return float(2 * min(weights[y > 0].sum(), weights[y < 0].sum()) / weights.sum())
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class NuMargin(NuFormulation):
     r"""ν-SVC, whose margin is a variable (Schölkopf, Smola, Williamson and Bartlett, 2000).
@@ -53,8 +58,8 @@ class NuMargin(NuFormulation):
         super()._check()
         self._set(y=checks.vector(self.y, self.n, "y"))
         checks.signs(self.y, self.sample_weight)
-        most = 1 - abs(self.y @ self.weights) / self.weights.sum()
-        if self.nu > most + 2 * EPS:
+        most = largest_nu(self.y, self.weights)
+        if self.nu > most * (1 + 4 * EPS):
             raise InputError(
                 f"nu={self.nu:g} is infeasible: it can be at most {most:.6g}, twice the smaller "
                 "class's share of the rows."

@@ -4,10 +4,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from svmref import checks
 from svmref.arrays import Array
 from svmref.errors import InputError
 from svmref.estimators.pairwise import Builder, PairwiseClassifier
 from svmref.formulations import NuMargin
+from svmref.formulations.nu_margin import largest_nu
 from svmref.machine import Machine
 from svmref.qp import Point
 
@@ -36,18 +38,28 @@ class _UnitMargin(NuMargin):
         return a * (self.mass / a.sum()) if a.sum() > 0 else a
 
 
+def _with_feasible_nu(X: Any, y: Array, sample_weight: Any, **arguments: Any) -> NuMargin:
+    most = largest_nu(y, checks.weights(sample_weight, len(y)))
+    return _UnitMargin(X, y, 0.5 if most >= 0.5 else 0.9 * most, sample_weight, **arguments)
+
+
 @dataclass(kw_only=True, eq=False, repr=False)
 class NuSVC(PairwiseClassifier):
     """:class:`~svmref.formulations.NuMargin`, one-vs-one, scaled so that the margin is at ±1.
 
     ``nu`` is at least the share of margin errors and at most the share of support vectors.
+    ``"auto"`` is scikit-learn's default of 0.5, except for a pair of classes so unequal that 0.5 is
+    infeasible: that pair gets nine tenths of its largest feasible value (our choice).
     ``class_weight`` multiplies the sample weights.
 
     >>> NuSVC(nu=0.25, kernel="linear").fit([[0], [1], [3], [4]], [0, 0, 1, 1]).coef_.round(9)
     array([[1.]])
     """
 
-    nu: float = 0.5
+    nu: float | str = "auto"
 
     def _builder(self) -> Builder:
+        if isinstance(self.nu, str):
+            checks.choice(self.nu, "nu, unless a number,", ("auto",))
+            return _with_feasible_nu
         return partial(_UnitMargin, nu=self.nu)
