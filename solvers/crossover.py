@@ -64,6 +64,8 @@ class _Block:
         self.H = qp.hessian(terms)
         diagonal = np.sort(self.H.diagonal())
         self.rho = max(diagonal[len(terms) // 2], 0) or diagonal[-1] or 1.0
+        if not qp.gram.kernel.always_psd and np.abs(self.H).max() > diagonal[-1]:
+            self.rho = 16 * np.abs(self.H).max()  # it may be definite only where Ad = 0
         if len(self.A):
             self.H += np.dot(self.A.T, self.rho * self.A)
         free = np.flatnonzero((self.a > self.lower) & (self.a < self.upper))
@@ -167,7 +169,7 @@ def crossover(point: Point, limit: int) -> Polished:
         if pivots >= limit or len(point.free) > MAX_FREE:
             return Polished(point, pivots, finished=False)
         floor = point.resolution
-        if point.multipliers.violation <= 8 * floor and pivots:
+        if point.multipliers.violation <= 8 * floor:
             best = point
             break
         g = point.gradient + qp.equalities.spread(multipliers)

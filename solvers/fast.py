@@ -1,14 +1,19 @@
 """The fast path: hand-written solvers propose, in turn, until the certificate accepts."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from svmref.arrays import Array
 from svmref.errors import NotConvexError
 from svmref.formulations import Formulation
 from svmref.qp import Point
-from svmref.solvers.crossover import MAX_FREE, crossover
+from svmref.solvers import direct
+from svmref.solvers.crossover import crossover
+from svmref.solvers.linear import coordinates, newton
+from svmref.solvers.proposal import Proposal, Request
 from svmref.solvers.settings import Settings
-from svmref.solvers.smo import descend
+from svmref.solvers.smo import solve_by_smo
 from svmref.solvers.solution import Attempt
 
 #: Up to this many rows the answer is always polished, and so is exact whatever `tol` says.
@@ -16,12 +21,47 @@ EXACT_ROWS = 1024
 #: A kernel that is not known to be a Mercer kernel is checked on at most this many rows.
 MERCER_ROWS = 2000
 
+METHODS: dict[str, Callable[[Point, Request], Proposal]] = {
+    "smo": solve_by_smo,
+    "direct": direct.solve_directly,
+    "newton": newton.solve_by_newton,
+    "coordinates": coordinates.descend_by_coordinates,
+}
 
-def _worth_polishing(problem: Formulation, point: Point) -> bool:
-    """Always on few rows; on more, if a round of the crossover costs little beside the fit."""
-    if problem.n <= EXACT_ROWS:
-        return len(point.free) <= MAX_FREE
-    return len(point.free) <= 64 and problem.n <= 4 * EXACT_ROWS
+
+def _route(problem: Formulation) -> list[str]:
+    """Name the methods to try, the likeliest to be quick first. SMO takes whatever is left."""
+    qp = problem.qp
+    route = ["direct"] if direct.applies(qp) else []
+    if qp.gram.is_linear and qp.size > EXACT_ROWS:
+        width = newton.unknowns(qp)
+        if width < min(qp.size, newton.MAX_UNKNOWNS):
+            route = ["newton"]
+        # One Newton step costs about as much as width/20 sweeps over dense rows.
+        sweeps_are_cheap = width > 200 or not isinstance(qp.gram.X, np.ndarray)
+        if coordinates.applies(qp) and sweeps_are_cheap and not np.isinf(qp.lower).any():
+            route = ["coordinates", *route]
+    return [*route, "smo"]
+
+
+def _require_bounded(problem: Formulation, method: str) -> None:
+    if method != "direct" and np.isinf(problem.qp.upper).any():
+        raise NotConvexError(
+            "The kernel matrix is not positive semidefinite, and this method's multipliers have no "
+            "upper bound, so descent need not end. Use the hinge loss with a finite C, or pass "
+            "svmref.repair_gram(K) with kernel='precomputed'."
+        )
+
+
+def _is_worse(point: Point, before: Point) -> bool:
+    noise = min(point.rounding * np.abs(point.a).sum(), abs(before.objective))
+    return not point.objective <= before.objective + noise
+
+
+def _has_progressed(point: Point, before: Point) -> bool:
+    noise = point.rounding * np.abs(point.a).sum()
+    halved = point.multipliers.violation < before.multipliers.violation / 2
+    return bool(halved or point.objective < before.objective - noise)
 
 
 def solve_fast(
@@ -33,58 +73,53 @@ def solve_fast(
     They alternate with doubling budgets, so the pair is never far behind the better one.
     """
     qp, tol = problem.qp, settings.tol
-    convex = problem.is_convex(MERCER_ROWS)
-    if not convex and np.isinf(qp.upper).any():
-        raise NotConvexError(
-            "The kernel matrix is not positive semidefinite, and this method's multipliers have no "
-            "upper bound, so its dual need not have a stationary point. Use the hinge loss with a "
-            "finite C, or pass svmref.repair_gram(K) with kernel='precomputed'."
-        )
+    route = ["smo"] if only_smo else _route(problem)
+    convex, small = problem.is_convex(MERCER_ROWS), problem.n <= EXACT_ROWS
     point = qp.point(qp.feasible(start))
     allowed = settings.max_iter if settings.max_iter >= 0 else np.inf
     # Each SMO step that spares the crossover a pivot pays for hundreds of others.
-    small = problem.n <= EXACT_ROWS
     target = min(tol / qp.violation_scale, 2e-5 if small else np.inf)
     effort, single, steps, pivots, stalls = 1, True, 0, None, 0
 
     while True:
-        before, finished = point, False
+        method, before, finished = route[0], point, False
+        if not convex:
+            _require_bounded(problem, method)
         budget = int(min(effort * (100 * qp.size + 2000), allowed - steps))
-        descent = descend(point, target, tol / 2, budget, settings, single=single)
-        steps += descent.steps
-        if np.isfinite(descent.a).all():
-            point = point.moved_to(qp.feasible(descent.a), descent.multipliers)
-        noise = point.rounding * np.abs(point.a).sum()
-        misled = not point.objective <= before.objective + min(noise, abs(before.objective))
+        proposal = METHODS[method](point, Request(target, tol / 2, budget, single, settings))
+        steps += proposal.steps
+        if np.isfinite(proposal.a).all():
+            point = point.moved_to(qp.feasible(proposal.a), proposal.multipliers)
+        misled = _is_worse(point, before) and method != "direct"
         if misled and steps < allowed:
             point = before
-        violation = point.multipliers.violation
-        if misled or violation > max(4 * target, before.multipliers.violation / 4):
-            single = False
+        fell_short = point.multipliers.violation > max(4 * target, before.multipliers.violation / 4)
+        slow = not proposal.converged or misled or stalls > 0
+        if len(route) > 1 and (slow or (fell_short and not single)) and steps < allowed:
+            route.pop(0)
+            if route[0] == "newton":
+                continue
+        single = single and not (misled or fell_short)
 
-        slow = not descent.converged or misled or stalls > 0
-        if steps < allowed and (slow or _worth_polishing(problem, point)):
+        cheap = small or (len(point.free) <= 64 and problem.n <= 4 * EXACT_ROWS)
+        if steps < allowed and (slow or cheap):
             point, taken, finished = crossover(point, effort * (qp.size + 100))
             pivots = (pivots or 0) + taken
-        attempt = Attempt.judged(problem, point, "smo", steps, pivots, convex=convex)
+        attempt = Attempt.judged(problem, point, method, steps, pivots, convex=convex)
         found = attempt.certificate
         settings.report(
-            f"{steps} steps: objective {found.primal:.9g}, relative gap {found.relative_gap:.2e}, "
-            f"KKT violation {found.kkt_violation:.2e}"
+            f"{method}, {steps} steps: objective {found.primal:.9g}, relative gap "
+            f"{found.relative_gap:.2e}, KKT violation {found.kkt_violation:.2e}"
         )
         unpolished = small and convex and not finished and effort < 4
         if steps >= allowed or (attempt.meets(tol, tol) and not unpolished):
             return attempt
 
-        progress = point.objective < before.objective - noise or (
-            point.multipliers.violation < before.multipliers.violation / 2
-        )
-        stalls = 0 if progress else stalls + 1
+        stalls = 0 if _has_progressed(point, before) else stalls + 1
         if stalls > 2 or (not attempt.is_decidable(tol) and (finished or effort > 2)):
             raise attempt.refusal(tol)
-        if descent.converged and found.kkt_violation <= tol < found.relative_gap:
-            target = min(target, point.multipliers.violation) * max(
-                tol / found.relative_gap / 2, 0.01
-            )
+        if proposal.converged and found.kkt_violation <= tol < found.relative_gap:
+            shortfall = max(tol / found.relative_gap / 2, 0.01)
+            target = min(target, point.multipliers.violation) * shortfall
         target = max(target, point.rounding)
         effort *= 2 if slow or small else 1

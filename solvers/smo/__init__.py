@@ -1,5 +1,11 @@
 """The SMO engine: block decomposition for the standard QP, in Numba and BLAS."""
 
-from svmref.solvers.smo.engine import Descent, descend
+from svmref.solvers.smo.engine import solve_by_smo
 
-__all__ = ["Descent", "descend"]
+__all__ = ["solve_by_smo"]
+
+
+def descend(start, target, gap, limit, settings, *, single):  # type: ignore[no-untyped-def]
+    from svmref.solvers.proposal import Request
+
+    return solve_by_smo(start, Request(target, gap, limit, single, settings))

@@ -4,8 +4,6 @@ The engine only proposes. It may work in float32 and skip rows, and its caller c
 against the float64 problem.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from svmref.arrays import Array
@@ -13,7 +11,7 @@ from svmref.equalities import Groups
 from svmref.errors import InputError
 from svmref.jit import compiled
 from svmref.qp import Point, collect, hessian
-from svmref.solvers.settings import Settings
+from svmref.solvers.proposal import Proposal, Request
 from svmref.solvers.smo import inner
 from svmref.solvers.smo.scores import Scores
 from svmref.solvers.smo.selection import Survey, choose_block, measure, worth_keeping
@@ -25,13 +23,6 @@ BLOCK = 512
 WHOLE = 1024
 #: Each block is solved until its violation is this share of the whole problem's.
 BLOCK_GOAL = 0.1
-
-
-class Descent(NamedTuple):
-    a: Array
-    multipliers: Array | None  #: from the method of multipliers, if it ran
-    steps: int
-    converged: bool  #: by the engine's own reckoning
 
 
 @compiled
@@ -70,7 +61,7 @@ class _Engine:
         if isinstance(qp.equalities, Groups):
             self.sign, self.group = qp.equalities.sign, qp.equalities.index
         else:
-            if self.linked and not np.array_equal(qp.equalities.matrix, qp.directions.T):
+            if self.linked and not qp.has_linked_biases:
                 raise InputError("SMO cannot keep this method's equalities. Use solver='exact'.")
             flipped = qp.directions[:, 0] < 0 if qp.outputs == 1 else np.zeros(qp.size, np.bool_)
             self.sign, self.group = 1.0 - 2 * flipped, np.zeros(qp.size, np.intp)
@@ -87,7 +78,7 @@ class _Engine:
         self.rho, self.bias, self.last_imbalance = 0.0, np.zeros(qp.outputs), np.inf
         if self.linked:
             self.rho = 0.1 * np.abs(qp.gram.diagonal).mean() or 1.0
-            self.bias = self.bias if start.hint is None else start.hint
+            self.bias = start.multipliers.value
 
     @property
     def shift(self) -> Array:
@@ -194,13 +185,9 @@ class _Engine:
         )
 
 
-def descend(
-    start: Point, target: float, gap: float, limit: int, settings: Settings, *, single: bool
-) -> Descent:
-    """Run until the KKT violation is under ``target`` and the relative gap seems under ``gap``.
-
-    At most ``limit`` steps are taken. ``single`` allows float32 kernel values.
-    """
+def solve_by_smo(start: Point, request: Request) -> Proposal:
+    """Run until the KKT violation, and an estimate of the relative gap, are as requested."""
+    target, gap, limit, single, settings = request
     engine = _Engine(start, single)
     size, rounds, rechecked, converged = start.qp.size, 0, False, False
     floor = min(target, 4 * start.rounding)
@@ -250,7 +237,7 @@ def descend(
         if not len(moved):
             break
         engine.update(moved, change)
-        if rounds % 50 == 0:
+        if rounds % 50 == 1:
             settings.report(f"{engine.steps} steps, {active} active, violation {violation:.2e}")
     multipliers = engine.shift if engine.linked else None
-    return Descent(engine.sign * engine.beta + 0.0, multipliers, engine.steps, converged)
+    return Proposal(engine.sign * engine.beta + 0.0, multipliers, engine.steps, converged)

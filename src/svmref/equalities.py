@@ -15,6 +15,9 @@ from svmref.arrays import EPS, Array
 from svmref.errors import InputError
 from svmref.jit import compiled
 
+#: With more variables than this, an LP for the best multipliers takes longer than a fit.
+LP_TERMS = 20_000
+
 
 class Multipliers(NamedTuple):
     """A choice of λ, the range of each entry that would do as well, and the KKT violation."""
@@ -176,9 +179,14 @@ class Linked:
     def _best(self, G: Array, a: Array, lower: Array, upper: Array) -> Array:
         """The gap is max −Gᵀd over feasible moves d, so the best λ is that LP's multiplier."""
         unit = np.abs(a).max() or 1.0
+        if not a.any() or len(a) > LP_TERMS:  # then fit the free variables, as Groups does
+            weight = np.minimum(np.minimum(a - lower, upper - a), unit) / unit
+            A, pulls = self.matrix[:, weight > 0], (weight * G)[weight > 0]
+            return np.asarray(np.linalg.lstsq((A * weight[weight > 0]) @ A.T, -A @ pulls, 1e-12)[0])
         bounds = np.clip(np.column_stack([lower - a, upper - a]) / unit, -1e6, 1e6)
-        A = sparse.csr_array(self.matrix)
-        result = optimize.linprog(G, A_eq=A, b_eq=np.zeros(len(self.total)), bounds=bounds)
+        result = optimize.linprog(
+            G, A_eq=sparse.csr_array(self.matrix), b_eq=np.zeros(len(self.total)), bounds=bounds
+        )
         return np.asarray(-result.eqlin.marginals if result.success else np.zeros(len(self.total)))
 
     def restore(self, a: Array, lower: Array, upper: Array) -> Array:

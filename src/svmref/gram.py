@@ -49,6 +49,8 @@ class Gram:
                     self._store(self.matrix())
             self.diagonal = self.points.diagonal()
         self.largest = float(np.abs(self.diagonal).max())
+        if not kernel.always_psd:  # then the diagonal need not hold the largest entry
+            self.largest = max(self.largest, np.abs(self.block(spread_rows(self.n, 64))).max())
         if not self.largest < 1e150:
             raise InputError("Kernel values overflow float64. Scale the features down.")
 

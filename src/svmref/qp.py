@@ -77,6 +77,12 @@ class StandardQP:
         terms[0], terms[1], terms[2], terms[3] = p, lower, upper, ridge
         self.equalities = Linked.none(size) if equalities is None else equalities
 
+    @cached_property
+    def has_linked_biases(self) -> bool:
+        """Whether the equalities are Σ a_t v_t = 0, as free biases of several outputs make them."""
+        linked = self.equalities
+        return isinstance(linked, Linked) and np.array_equal(linked.matrix, self.directions.T)
+
     def coefficients(self, a: Array) -> Array:
         """Return the weight of each row's kernel function in each output, shape (n, outputs)."""
         return collect(a, self.rows, self.directions, self.gram.n)
@@ -215,13 +221,19 @@ class Point:
 
     @cached_property
     def rounding(self) -> float:
-        """An estimate of the float64 error in one score: independent errors add in squares."""
+        """An estimate of the float64 error in a support vector's score."""
         gram = self.qp.gram
         if self.w is not None:
             error = EPS * (gram.column_sizes @ np.abs(self.w)).max()
-        else:
-            sizes = np.abs(gram.diagonal) if gram.kernel.always_psd else gram.largest
-            error = gram.precision * np.sqrt(gram.largest * (sizes * self.coef.T**2).sum(1).max())
+            if error > 1e-10:  # that bound is cheap, but a far row that is no support can set it
+                support = gram.X[np.flatnonzero(self.coef.any(axis=1))]
+                error = EPS * (abs(support) @ np.abs(self.w)).max(initial=0)
+        else:  # independent errors add in squares, and K_ij² ≤ K_ii K_jj
+            sizes = (
+                np.abs(gram.diagonal) if gram.kernel.always_psd else np.full(gram.n, gram.largest)
+            )
+            squares = np.einsum("ic,ic->i", self.coef, self.coef)
+            error = gram.precision * np.sqrt(sizes @ squares * (sizes * (squares > 0)).max())
         if self.qp.offset:
             error += EPS * np.abs(self.coef).max()
         return float(error + EPS * np.abs(self.qp.p).max())

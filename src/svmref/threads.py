@@ -6,11 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
+from numbers import Integral
 from typing import Any, TypeVar
 
 import joblib
 import scipy.linalg  # noqa: F401  (loads the BLAS that Numba calls, so that it can be limited)
 from threadpoolctl import ThreadpoolController
+
+from svmref.errors import InputError
 
 Item = TypeVar("Item")
 
@@ -35,6 +38,9 @@ class _SerialBlas:
     def set(self, counts: Sequence[int]) -> None:
         for library, count in zip(self.libraries, counts, strict=True):
             library.set_num_threads(count)
+            # threadpoolctl ignores every thread but the first to set OpenBLAS, until that lets go.
+            if hasattr(library, "clear_controlling_thread"):
+                library.clear_controlling_thread()
 
     def __enter__(self) -> int:
         """Return the threads that BLAS had, which joblib's workers and users' limits lower."""
@@ -75,6 +81,8 @@ def cores(n_jobs: int | None = None) -> Iterator[int]:
     ``None`` means all cores, unless an enclosing ``cores``, joblib worker or BLAS limit says less.
     """
     outer = _local.count
+    if n_jobs is not None and not (isinstance(n_jobs, Integral) and n_jobs != 0):
+        raise InputError(f"n_jobs must be None or an integer other than 0, not {n_jobs!r}.")
     if outer is not None and n_jobs is None:
         yield outer
         return

@@ -1,6 +1,8 @@
 """What the estimators share: scikit-learn's parameters, input handling and fitted attributes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import wraps
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,6 +36,23 @@ class Training(NamedTuple):
         return np.asarray(2.0 * self.y - 1)
 
 
+def _guarded(fit: Callable[..., Any]) -> Callable[..., Any]:
+    """Run a fit on the cores that ``n_jobs`` allows. If it fails, the last fit stays whole."""
+
+    @wraps(fit)
+    def guarded(self: Any, *data: Any, **options: Any) -> Any:
+        before = dict(vars(self))
+        try:
+            with cores(self.n_jobs):
+                return fit(self, *data, **options)
+        except BaseException:
+            vars(self).clear()
+            vars(self).update(before)
+            raise
+
+    return guarded
+
+
 @dataclass(kw_only=True, eq=False, repr=False)
 class SVMEstimator(BaseEstimator):
     """An estimator over one formulation and :func:`svmref.solve`.
@@ -63,6 +82,11 @@ class SVMEstimator(BaseEstimator):
     warm_start: bool = False
     verbose: bool = False
     n_jobs: int | None = None
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "fit" in vars(cls):
+            cls.fit = _guarded(cls.fit)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

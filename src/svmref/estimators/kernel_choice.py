@@ -6,6 +6,7 @@ import numpy as np
 
 from svmref import checks
 from svmref.arrays import Array, Matrix, squared_norms
+from svmref.errors import InputError
 from svmref.kernels import (
     RBF,
     ExponentialRBF,
@@ -40,7 +41,10 @@ def resolve_gamma(gamma: Any, X: Matrix, weight: Array | None = None) -> float:
         return checks.positive(gamma, "gamma")
     if checks.choice(gamma, "gamma", ("scale", "auto")) == "auto":
         return float(1 / X.shape[1])
-    variance = _variance(X, weight)
+    with np.errstate(over="ignore", invalid="ignore"):
+        variance = _variance(X, weight)
+    if not np.isfinite(variance):
+        raise InputError("The squares of X overflow float64. Scale the features down.")
     return float(1 / (X.shape[1] * variance)) if variance > 0 else 1.0
 
 
