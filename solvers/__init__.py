@@ -4,7 +4,7 @@ if __name__ != "svmref.solvers":  # a second name would poison Numba's disk cach
     raise ImportError("Import this package as svmref.solvers.")
 
 from svmref.solvers import transductive  # noqa: F401  (registers its problems with `solve`)
-from svmref.solvers.convex import SOLVERS, solve
+from svmref.solvers.convex import SOLVERS, solve, solve_path
 from svmref.solvers.solution import Solution
 
-__all__ = ["SOLVERS", "Solution", "solve"]
+__all__ = ["SOLVERS", "Solution", "solve", "solve_path"]

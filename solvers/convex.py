@@ -1,17 +1,23 @@
 """``solve``: the one way in to every solver."""
 
 import warnings
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import singledispatch
 from typing import Any
 
+import numpy as np
+
 from svmref import checks
+from svmref.arrays import Array
 from svmref.errors import InputError
 from svmref.formulations import Formulation, HardMargin
+from svmref.qp import Point, StandardQP
 from svmref.solvers.exact import CVXPY_SOLVERS, solve_exactly
 from svmref.solvers.fast import solve_fast
 from svmref.solvers.separability import require_separable
 from svmref.solvers.settings import Settings
-from svmref.solvers.solution import EXACT_TOL, Solution
+from svmref.solvers.solution import EXACT_TOL, Attempt, Solution
 from svmref.threads import cores
 
 SOLVERS = ("exact", *CVXPY_SOLVERS, "fast", "smo")
@@ -60,23 +66,80 @@ def _solve_convex(
     checks.choice(solver, "solver", SOLVERS)
     with cores(n_jobs):
         working, centre = problem.centred()
-        if isinstance(working, HardMargin):
-            require_separable(working)
-        if solver in ("fast", "smo"):
-            start = None if warm_start is None else working.pack(warm_start)
-            attempt = solve_fast(working, start, settings, only_smo=solver == "smo")
-            solved = attempt.meets(settings.tol, settings.tol)
-        else:
-            attempt, solved = solve_exactly(working, solver, min(settings.tol, EXACT_TOL)), True
-        status = "optimal" if attempt.certificate.convex else "stationary point"
-        if not solved:
-            status = "iteration limit"
-            _warn_of_limit(settings, attempt.certificate.relative_gap)
+        start = None if warm_start is None else working.pack(warm_start)
+        attempt, status = _attempt(working, solver, start, settings)
         return Solution.of(problem, working, centre, attempt, status)
+
+
+def solve_path(
+    problem: Formulation,
+    Cs: Iterable[float],
+    solver: str = "fast",
+    *,
+    n_jobs: int | None = None,
+    **options: Any,
+) -> list[Solution]:
+    """Solve a problem at each of several values of C, and return the solutions in that order.
+
+    The problems share their kernel values, and each starts from the answer at the next smaller C.
+    The other arguments are those of :func:`solve`.
+
+    >>> from svmref.formulations import SoftMargin
+    >>> problem = SoftMargin([[3, 3], [4, 3], [1, 1]], [1, 1, -1])
+    >>> [round(solution.objective, 12) for solution in solve_path(problem, [1, 1 / 8])]
+    [0.25, 0.1875]
+    """
+    settings, values = Settings(**options), [checks.positive(C, "each C") for C in Cs]
+    checks.choice(solver, "solver", SOLVERS)
+    if not isinstance(problem, Formulation) or not hasattr(problem, "C"):
+        raise InputError(f"A path needs a convex formulation with a parameter C, not {problem!r}.")
+    solutions, last = {}, None
+    with cores(n_jobs):
+        working, centre = problem.centred()
+        for C in sorted(set(values)):
+            growth, working = C / vars(working)["C"], working.changed(C=C)
+            start = None if last is None else _stretched(last, working.qp, growth)
+            attempt, status = _attempt(working, solver, start, settings)
+            stated = working if centre is None else replace(problem, C=C)  # type: ignore[call-arg]
+            solutions[C], last = (
+                Solution.of(stated, working, centre, attempt, status),
+                attempt.point,
+            )
+    return [solutions[C] for C in values]
+
+
+def _stretched(point: Point, qp: StandardQP, growth: float) -> Point:
+    """The best multiple of the last answer that fits in a box ``growth`` times as large."""
+    linear = float(qp.p @ point.a)
+    quadratic = 2 * (point.objective - linear)
+    t = min(growth, -linear / quadratic) if quadratic > 0 > linear else growth
+    if qp.equalities.total.any():  # then no multiple is feasible
+        t = 1.0
+    scaled = Point(qp, t * point.a, t * point.coef, t * point.scores, None, None)
+    # Rounding may leave t·C a hair from the new C, and the variable would pass for free.
+    a = np.where(np.isclose(scaled.a, qp.upper, rtol=1e-14, atol=0), qp.upper, scaled.a)
+    a = qp.feasible(a)
+    exact = np.allclose(a, scaled.a, rtol=1e-13, atol=0) and point.w is None
+    return replace(scaled, a=a, coef=qp.coefficients(a)) if exact else qp.point(a)
+
+
+def _attempt(
+    problem: Formulation, solver: str, start: Point | Array | None, settings: Settings
+) -> tuple[Attempt, str]:
+    """Run one path on a centred problem, and say what came of it."""
+    if isinstance(problem, HardMargin):
+        require_separable(problem)
+    if solver not in ("fast", "smo"):
+        return solve_exactly(problem, solver, min(settings.tol, EXACT_TOL)), "optimal"
+    attempt = solve_fast(problem, start, settings, only_smo=solver == "smo")
+    if not attempt.meets(settings.tol, settings.tol):
+        _warn_of_limit(settings, attempt.certificate.relative_gap)
+        return attempt, "iteration limit"
+    return attempt, "optimal" if attempt.certificate.convex else "stationary point"
 
 
 def _warn_of_limit(settings: Settings, gap: float) -> None:
     from sklearn.exceptions import ConvergenceWarning
 
     message = f"Stopped at max_iter={settings.max_iter} with a relative gap of {gap:.2g}."
-    warnings.warn(message, ConvergenceWarning, stacklevel=4)
+    warnings.warn(message, ConvergenceWarning, stacklevel=5)

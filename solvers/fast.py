@@ -65,7 +65,7 @@ def _has_progressed(point: Point, before: Point) -> bool:
 
 
 def solve_fast(
-    problem: Formulation, start: Array | None, settings: Settings, *, only_smo: bool
+    problem: Formulation, start: Point | Array | None, settings: Settings, *, only_smo: bool
 ) -> Attempt:
     """Return an attempt that meets ``tol`` or has used up ``max_iter``, or raise a refusal.
 
@@ -75,7 +75,7 @@ def solve_fast(
     qp, tol = problem.qp, settings.tol
     route = ["smo"] if only_smo else _route(problem)
     convex, small = problem.is_convex(MERCER_ROWS), problem.n <= EXACT_ROWS
-    point = qp.point(qp.feasible(start))
+    point = start if isinstance(start, Point) else qp.point(qp.feasible(start))
     allowed = settings.max_iter if settings.max_iter >= 0 else np.inf
     # Each SMO step that spares the crossover a pivot pays for hundreds of others.
     target = min(tol / qp.violation_scale, 2e-5 if small else np.inf)

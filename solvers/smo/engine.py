@@ -10,9 +10,11 @@ from svmref.arrays import Array
 from svmref.equalities import Groups
 from svmref.errors import InputError
 from svmref.jit import compiled
+from svmref.points import Points
 from svmref.qp import Point, collect, hessian
 from svmref.solvers.proposal import Proposal, Request
 from svmref.solvers.smo import inner
+from svmref.solvers.smo.cache import with_cache
 from svmref.solvers.smo.scores import Scores
 from svmref.solvers.smo.selection import Survey, choose_block, measure, worth_keeping
 from svmref.threads import checkpoint
@@ -54,7 +56,7 @@ class _Engine:
     return as a penalty, which is the kernel K + ρ, and as a bias λ that is updated between blocks.
     """
 
-    def __init__(self, start: Point, single: bool) -> None:
+    def __init__(self, start: Point, points: Points) -> None:
         self.qp = qp = start.qp
         self.paired = isinstance(qp.equalities, Groups)
         self.linked = not self.paired and len(qp.equalities.total) > 0
@@ -71,7 +73,7 @@ class _Engine:
         self.beta, self.p = self.sign * start.a, self.sign * qp.p
         self.directions = qp.directions * self.sign[:, None]
 
-        self.scores = Scores(qp.gram.single if single else qp.gram.points, start.coef, start.scores)
+        self.scores = Scores(points, start.coef, start.scores)
         self.terms, self.kept = np.arange(qp.size), np.arange(0)
         self.objective, self.steps = start.objective, 0
         self.balance = start.coef.sum(axis=0)  # Σ a_t v_t
@@ -188,7 +190,11 @@ class _Engine:
 def solve_by_smo(start: Point, request: Request) -> Proposal:
     """Run until the KKT violation, and an estimate of the relative gap, are as requested."""
     target, gap, limit, single, settings = request
-    engine = _Engine(start, single)
+    gram = start.qp.gram
+    points = gram.single if single else gram.points
+    if not gram.is_linear and start.qp.size > WHOLE:
+        points = with_cache(points, settings.cache_size)
+    engine = _Engine(start, points)
     size, rounds, rechecked, converged = start.qp.size, 0, False, False
     floor = min(target, 4 * start.rounding)
     while engine.steps < limit:

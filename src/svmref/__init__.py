@@ -10,7 +10,9 @@ from svmref.errors import (
     TooLargeError,
 )
 from svmref.estimators import *  # noqa: F403
+from svmref.estimators.search import SVCCV
 from svmref.estimators.semi_supervised import *  # noqa: F403
+from svmref.io import read_data
 from svmref.kernels import (
     RBF,
     ExponentialRBF,
@@ -23,10 +25,11 @@ from svmref.kernels import (
     mercer_check,
     repair_gram,
 )
-from svmref.solvers import Solution, solve
+from svmref.solvers import Solution, solve, solve_path
 
 __all__ = [
     "RBF",
+    "SVCCV",
     "Certificate",
     "ExponentialRBF",
     "InputError",
@@ -44,6 +47,8 @@ __all__ = [
     "Wavelet",
     "certify",
     "mercer_check",
+    "read_data",
     "repair_gram",
     "solve",
+    "solve_path",
 ]

@@ -79,8 +79,7 @@ class Gram:
 
     def block(self, rows: Array) -> Array:
         """Return K[rows][:, rows]."""
-        part = self.points.take(rows)
-        return part.matrix(part)
+        return self.points.take(rows).square()
 
     def matrix(self) -> Array:
         """Return the whole matrix, which the caller may overwrite."""
@@ -89,7 +88,7 @@ class Gram:
             f"The kernel matrix of {self.n:,} rows",
             "Use fewer rows, or a method that solver='smo' can fit without it.",
         )
-        return self.points.matrix(self.points) if self.stored is None else self.stored.copy()
+        return self.points.square() if self.stored is None else self.stored.copy()
 
     def times(self, coef: Array) -> Array:
         """Return K @ coef in float64, for ``coef`` of shape (n, outputs)."""

@@ -27,6 +27,26 @@ def _bands(n: int, work_per_row: float) -> list[slice]:
     return [slice(first, min(first + height, n)) for first in range(0, n, max(height, 1))]
 
 
+def sum_rows(K: Array, rows: Array, coef: Array, columns: Array) -> Array:
+    """Return K[rows][:, columns].T @ coef in float64."""
+    coef = np.array(coef, K.dtype, order="C")
+    few = 8 * len(columns) < K.shape[1]
+
+    def part(band: slice) -> Array:
+        if coef.shape[1] == 1 and not few:
+            return tiles.row_sum(K, rows[band], coef[band, 0].copy())[columns, None]
+        total = np.zeros((len(columns), coef.shape[1]))
+        for first in range(band.start, band.stop, 128):
+            some = slice(first, min(first + 128, band.stop))
+            tile = np.empty((len(rows[some]), len(columns)), K.dtype)
+            tiles.gather(K, rows[some], columns, tile)
+            total += tile.T @ coef[some]
+        return total
+
+    bands = _bands(len(rows), 8 * len(columns) if few else 4 * K.shape[1])
+    return np.asarray(sum(share(part, bands), np.zeros((len(columns), coef.shape[1]))))
+
+
 class Points(ABC):
     """Rows on which a kernel can be evaluated. Both sides of a product come from one family."""
 
@@ -70,9 +90,13 @@ class Points(ABC):
             share(lambda band: work(self.take(band), out[band]), bands)
         return out
 
-    def matrix(self, sources: Self) -> Array:
+    def square(self) -> Array:
+        """Return K(self, self)."""
+        return self.matrix(self)
+
+    def matrix(self, sources: Self, out: Array | None = None) -> Array:
         """Return K(self, sources)."""
-        out = np.empty((len(self), len(sources)), self.dtype)
+        out = np.empty((len(self), len(sources)), self.dtype) if out is None else out
         if not out.size:
             return out
         return self._in_bands(lambda band, part: band._fill(sources, part), sources, out)
@@ -90,7 +114,7 @@ class Points(ABC):
     def diagonal(self) -> Array:
         """Return K(x, x) for each row."""
         parts = (self.take(slice(first, first + 64)) for first in range(0, len(self), 64))
-        return np.concatenate([part.matrix(part).diagonal() for part in parts])
+        return np.concatenate([part.square().diagonal() for part in parts])
 
 
 @dataclass(eq=False)
@@ -141,9 +165,7 @@ class StoredPoints(Points):
         tiles.gather(self.K, self.rows, sources.rows, out)
 
     def apply(self, sources: Self, coef: Array) -> Array:
-        if coef.shape[1] > 1 or 8 * len(self) < len(self.K):
-            return super().apply(sources, coef)
-        return tiles.row_sum(self.K, sources.rows, coef[:, 0].copy())[self.rows, None]
+        return sum_rows(self.K, sources.rows, coef, self.rows)
 
     def diagonal(self) -> Array:
         return np.asarray(self.K.diagonal()[self.rows])

@@ -116,7 +116,7 @@ class StandardQP:
 
 def hessian(points: Points, directions: Array, offset: float, ridge: Array) -> Array:
     """Return the block of Q for some terms, in the precision of their ``points``."""
-    Q = points.matrix(points)
+    Q = points.square()
     if offset:
         Q += offset
     if directions.shape[1] > 1:

@@ -119,9 +119,9 @@ def checkpoint() -> None:
 
 def share(work: Callable[[Item], Any], items: Sequence[Item]) -> list[Any]:
     """Return ``work(item)`` for each item, computed on this thread and its helpers."""
-    if len(items) == 1:
+    if len(items) <= 1:
         checkpoint()
-        return [work(items[0])]
+        return [work(item) for item in items]
     results: list[Any] = [None] * len(items)
     queue = enumerate(items)
     cancelled = _local.cancelled or threading.Event()

@@ -227,11 +227,14 @@ def gather(K: Array, rows: Array, columns: Array, out: Array) -> None:
 @vectorised
 def row_sum(K: Array, rows: Array, coef: Array) -> Array:
     """Return coef @ K[rows], with no copy between."""
-    out = np.zeros(K.shape[1])
-    for i in range(len(rows)):
-        row, weight = rows[i], coef[i]
+    out, last = np.zeros(K.shape[1]), len(rows) - 1
+    for i in range(0, len(rows), 4):  # four rows to a pass; past the end their weight is zero
+        p, q, r, s = rows[i], rows[min(i + 1, last)], rows[min(i + 2, last)], rows[min(i + 3, last)]
+        a, b = coef[i], coef[i + 1] if i + 1 <= last else K.dtype.type(0)
+        c = coef[i + 2] if i + 2 <= last else K.dtype.type(0)
+        d = coef[i + 3] if i + 3 <= last else K.dtype.type(0)
         for j in range(K.shape[1]):
-            out[j] += weight * K[row, j]
+            out[j] += a * K[p, j] + b * K[q, j] + c * K[r, j] + d * K[s, j]
     return out
 
 

@@ -130,3 +130,9 @@ def test_only_max_iter_returns_less(kernel, n):
         solution = solve(SoftMargin(*noisy(n, 5), kernel=kernel), "fast", max_iter=3)
     assert solution.status == "iteration limit"
     assert solution.certificate.verdict(1e-3) == "suboptimal"
+
+
+@pytest.mark.parametrize("megabytes", [1e-3, 2, 500])
+def test_wide_data_with_no_cache_a_full_one_and_an_ample_one(megabytes):
+    problem = SoftMargin(*noisy(1500, 100), C=3, kernel=RBF(0.01))
+    assert max(recomputed(solve(problem, "smo", cache_size=megabytes))) <= 1e-3

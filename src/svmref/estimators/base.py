@@ -127,13 +127,16 @@ class SVMEstimator(BaseEstimator):
     ) -> Training:
         """Choose the kernel, counting each row ``repeats`` times, and drop weightless rows."""
         X, rows = checks.matrix(given), np.arange(len(y))
-        kernel = choose_kernel(self.kernel, self.degree, self.gamma, self.coef0, X, repeats)
+        kernel = choose_kernel(self.kernel, self.degree, self._gamma(), self.coef0, X, repeats)
         if isinstance(kernel, Precomputed) and X.shape[0] != X.shape[1]:
             raise InputError(f"A precomputed kernel matrix must be square, not {X.shape}.")
         if weight is not None and not weight.all():
             rows = np.flatnonzero(weight)
             X, y, weight = kernel.restrict(X, rows), y[rows], weight[rows]
         return Training(X, y, weight, kernel, rows, given)
+
+    def _gamma(self) -> Any:
+        return self.gamma
 
     def _options(self) -> dict[str, Any]:
         """The arguments for :func:`svmref.solve`."""

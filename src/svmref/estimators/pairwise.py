@@ -16,7 +16,7 @@ from svmref.jobs import run_jobs
 from svmref.kernels import Precomputed
 from svmref.machine import Machine
 from svmref.multiclass.pairs import TIES, PairMachine, class_pairs, tally
-from svmref.solvers import solve
+from svmref.solvers import Solution, solve
 
 #: Builds the binary problem from (X, y, kernel=..., sample_weight=...).
 Builder = Callable[..., Formulation]
@@ -30,6 +30,25 @@ class PairFit(NamedTuple):
     iterations: int
     pivots: int | None
 
+    @classmethod
+    def of(cls, solution: Solution, rows: Array) -> "PairFit":
+        # The pairs will share one copy of the support vectors.
+        machine = replace(solution.machine, support=rows[solution.machine.support], vectors=None)
+        return cls(machine, solution.certificate, solution.iterations, solution.pivots)
+
+
+def pair_problem(
+    build: Builder, data: Training, pair: tuple[int, int]
+) -> tuple[Array, Formulation]:
+    """Return the rows of two classes, and their problem, in which the first class is +1."""
+    rows = np.flatnonzero((data.y == pair[0]) | (data.y == pair[1]))
+    X = data.X if len(rows) == len(data.y) else data.kernel.restrict(data.X, rows)
+    y, weight = (
+        2.0 * (data.y[rows] == pair[0]) - 1,
+        None if data.weight is None else data.weight[rows],
+    )
+    return rows, build(X, y, kernel=data.kernel, sample_weight=weight)
+
 
 def _fit_pair(
     build: Builder,
@@ -38,23 +57,16 @@ def _fit_pair(
     options: dict[str, Any],
     pair: tuple[int, int],
 ) -> PairFit:
-    plus, minus = pair
-    rows = np.flatnonzero((data.y == plus) | (data.y == minus))
-    X = data.X if len(rows) == len(data.y) else data.kernel.restrict(data.X, rows)
-    is_plus = data.y[rows] == plus
-    y, weight = 2.0 * is_plus - 1, None if data.weight is None else data.weight[rows]
-    start = None if previous is None else y * previous[rows, _column(data.y[rows], plus + minus)]
+    rows, problem = pair_problem(build, data, pair)
+    start = None
+    if previous is not None:
+        start = vars(problem)["y"] * previous[rows, _column(data.y[rows], sum(pair))]
     try:
-        problem = build(X, y, kernel=data.kernel, sample_weight=weight)
-        solution = solve(problem, warm_start=start, **options)
+        return PairFit.of(solve(problem, warm_start=start, **options), rows)
     except NotSeparableError as error:
         witness = np.zeros(data.given.shape[0])
         witness[data.rows[rows]] = error.weights
         raise NotSeparableError.of(witness) from None
-    machine = replace(solution.machine, support=rows[solution.machine.support])
-    if len(rows) < len(data.y):  # the pairs will share one copy of the support vectors
-        machine = replace(machine, vectors=None)
-    return PairFit(machine, solution.certificate, solution.iterations, solution.pivots)
 
 
 def _column(own: Array, both: int) -> Array:
@@ -110,20 +122,26 @@ class PairwiseClassifier(SVMClassifier):
         """Return what states one pair's problem. It must pickle."""
         raise NotImplementedError
 
+    def _pairs(self) -> list[tuple[int, int]]:
+        """scikit-learn's signs: f > 0 means the second of two classes, but the first of a pair."""
+        return class_pairs(len(self.classes_)) if len(self.classes_) > 2 else [(1, 0)]
+
+    def _adopt(self, data: Training, fits: list[PairFit]) -> Self:
+        """Set the fitted attributes from one fit for each pair."""
+        machine = _merged(data, self._pairs(), [fit.machine for fit in fits])
+        self._keep(data, machine, fits)
+        self.n_support_ = np.bincount(data.y[machine.support], minlength=len(self.classes_))
+        return self
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit and certify a machine for each pair of classes."""
         checks.choice(self.ties, "ties", TIES)
         checks.choice(self.decision_function_shape, "decision_function_shape", ("ovr", "ovo"))
         data = self._training(X, y, sample_weight)
         k = len(self.classes_)
-        # scikit-learn's signs: f > 0 means the second of two classes, but the first of a pair.
-        pairs = class_pairs(k) if k > 2 else [(1, 0)]
         common = self._builder(), data, self._previous(data, k - 1), self._options()
-        fits = run_jobs(_fit_pair, common, pairs, self.n_jobs, brief=len(data.y) < 200 * k)
-        machine = _merged(data, pairs, [fit.machine for fit in fits])
-        self._keep(data, machine, fits)
-        self.n_support_ = np.bincount(data.y[machine.support], minlength=k)
-        return self
+        fits = run_jobs(_fit_pair, common, self._pairs(), self.n_jobs, brief=len(data.y) < 200 * k)
+        return self._adopt(data, fits)
 
     def _scores(self, X: Any) -> Array:
         f = self._outputs(X)

@@ -1,0 +1,109 @@
+"""Choosing C and γ by cross-validation, with each fold's fits along C sharing their work."""
+
+from copy import copy
+from dataclasses import dataclass, fields
+from itertools import product
+from typing import Any, Self
+
+import numpy as np
+from scipy.stats import rankdata
+from sklearn.metrics import check_scoring
+from sklearn.model_selection import check_cv
+
+from svmref import checks
+from svmref.arrays import Array, Matrix
+from svmref.errors import InputError
+from svmref.estimators.pairwise import Builder, PairFit, PairwiseClassifier, pair_problem
+from svmref.estimators.svc import SVC
+from svmref.jobs import run_jobs
+from svmref.solvers import solve_path
+
+
+def _fold_scores(
+    model: SVC,
+    Cs: list[float],
+    scorer: Any,
+    X: Matrix,
+    y: Array,
+    weight: Array | None,
+    task: tuple[Any, tuple[Array, Array]],
+) -> list[float]:
+    """Fit one fold at one γ for every C, and score each fit on the held-out rows."""
+    gamma, (train, test) = task
+    model = copy(model)
+    model.gamma = gamma
+    pairwise = model.__sklearn_tags__().input_tags.pairwise
+    X_train, X_test = (X[np.ix_(rows, train)] if pairwise else X[rows] for rows in (train, test))
+    data = model._training(X_train, y[train], None if weight is None else weight[train])
+    paths = []
+    for pair in model._pairs():
+        rows, problem = pair_problem(model._builder(), data, pair)
+        paths.append([PairFit.of(s, rows) for s in solve_path(problem, Cs, **model._options())])
+    weighted = {} if weight is None else {"sample_weight": weight[test]}
+    fitted = (model._adopt(data, list(fits)) for fits in zip(*paths, strict=True))
+    return [scorer(each, X_test, y[test], **weighted) for each in fitted]
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class SVCCV(PairwiseClassifier):
+    """:class:`SVC` with ``C`` and ``gamma`` chosen by cross-validation, then fitted on all rows.
+
+    It gives the scores and the choice of ``GridSearchCV(SVC(), {"C": Cs, "gamma": gammas})``,
+    sooner: along ``Cs`` the fits share kernel values and start warm. ``cv`` and ``scoring`` are
+    scikit-learn's. ``gammas`` replaces ``gamma``, which is used if it is ``None``.
+
+    ``C_``, ``gamma_``, ``best_params_``, ``best_score_`` and ``cv_results_`` hold the outcome.
+    """
+
+    Cs: Any = (0.1, 1.0, 10.0, 100.0, 1000.0)
+    gammas: Any = None
+    cv: Any = None
+    scoring: Any = None
+    loss: str = "hinge"
+    bias: str = "free"
+
+    def _candidate(self, **chosen: Any) -> SVC:
+        shared = {item.name for item in fields(SVC)} - {"C"}
+        return SVC(**{name: getattr(self, name) for name in shared}, **chosen)
+
+    def _builder(self) -> Builder:
+        return self._candidate(C=self.C_)._builder()
+
+    def _gamma(self) -> Any:
+        return getattr(self, "gamma_", self.gamma)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Score every pair of ``Cs`` and ``gammas``, and fit the best. Ties go to the first."""
+        grid = {"C": self.Cs, "gamma": [self.gamma] if self.gammas is None else self.gammas}
+        if any(
+            np.ndim(np.array(values, object)) != 1 or not len(values) for values in grid.values()
+        ):
+            raise InputError("Cs and gammas must each be a non-empty list of values.")
+        Cs, gammas = list(grid["C"]), list(grid["gamma"])
+        model = self._candidate()
+        given, labels = model._validated(X, y, reset=True)
+        model._training(given, labels, sample_weight)  # a fold's error would name the wrong row
+        weight = None if sample_weight is None else checks.weights(sample_weight, len(labels))
+        folds = list(check_cv(self.cv, labels, classifier=True).split(given, labels, groups))
+
+        common = model, Cs, check_scoring(model, self.scoring), given, labels, weight
+        brief = len(labels) < 250 * len(model.classes_)
+        found = run_jobs(
+            _fold_scores, common, list(product(gammas, folds)), self.n_jobs, brief=brief
+        )
+        scores = np.reshape(found, (len(gammas), len(folds), len(Cs)))
+        scores = scores.transpose(2, 0, 1).reshape(-1, len(folds))
+        mean = scores.mean(axis=1)
+        params = [{"C": C, "gamma": gamma} for C, gamma in product(Cs, gammas)]
+        ranks = rankdata(-np.nan_to_num(mean, nan=-np.inf), method="min")
+        self.cv_results_ = {
+            "params": params,
+            **{f"param_{name}": np.array([p[name] for p in params], object) for name in grid},
+            **{f"split{fold}_test_score": column for fold, column in enumerate(scores.T)},
+            "mean_test_score": mean,
+            "std_test_score": scores.std(axis=1),
+            "rank_test_score": ranks,
+        }
+        self.best_params_, self.best_score_ = params[ranks.argmin()], float(mean[ranks.argmin()])
+        self.C_, self.gamma_ = self.best_params_["C"], self.best_params_["gamma"]
+        return super().fit(X, y, sample_weight)
