@@ -17,7 +17,7 @@ import numpy as np
 from svmref import checks
 from svmref.arrays import Array, Matrix, centre_of, read_only, shifted
 from svmref.errors import InputError
-from svmref.formulations.model import Model
+from svmref.formulations.model import Model, signed
 from svmref.gram import Gram
 from svmref.kernels import Kernel, Linear, Precomputed, as_kernel
 from svmref.machine import Machine
@@ -61,6 +61,11 @@ class Formulation(ABC):
     row_fields: ClassVar[tuple[str, ...]] = ("y",)
     #: Whether leaving a row out is the same as holding its multipliers at zero.
     has_sparse_dual: ClassVar[bool] = True
+
+    def __init_subclass__(cls) -> None:
+        """Let each model know its formulation, so that a changed copy of it can still predict."""
+        for name in vars(cls).keys() & {"primal", "dual"}:
+            setattr(cls, name, signed(vars(cls)[name]))
 
     def __post_init__(self) -> None:
         self._set(X=checks.matrix(self.X), kernel=as_kernel(self.kernel))

@@ -93,7 +93,8 @@ def solve_path(
     checks.choice(solver, "solver", SOLVERS)
     if not isinstance(problem, Formulation) or not hasattr(problem, "C"):
         raise InputError(f"A path needs a convex formulation with a parameter C, not {problem!r}.")
-    solutions, last = {}, None
+    solutions: dict[float, Solution] = {}
+    last: Point | None = None
     with cores(n_jobs):
         working, centre = problem.centred()
         for C in sorted(set(values)):

@@ -1,5 +1,6 @@
 """svmref: the support vector machine family, stated explicitly, solved fast, and certified."""
 
+from svmref import formulations, multiclass, textbook
 from svmref.certificate import Certificate, certify
 from svmref.errors import (
     InputError,
@@ -26,6 +27,7 @@ from svmref.kernels import (
     repair_gram,
 )
 from svmref.solvers import Solution, solve, solve_path
+from svmref.solvers.crosscheck import crosscheck
 
 __all__ = [
     "RBF",
@@ -46,9 +48,13 @@ __all__ = [
     "TooLargeError",
     "Wavelet",
     "certify",
+    "crosscheck",
+    "formulations",
     "mercer_check",
+    "multiclass",
     "read_data",
     "repair_gram",
     "solve",
     "solve_path",
+    "textbook",
 ]

@@ -1,9 +1,9 @@
-"""CVXPY and pandas, imported on first use: the fast path needs neither, and both load slowly."""
+"""CVXPY, pandas and SymPy, imported on first use: they load slowly, and fast fits need none."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["cp", "pd"]
+__all__ = ["cp", "pd", "sympy"]
 
 
 class _Module:
@@ -17,5 +17,6 @@ class _Module:
 if TYPE_CHECKING:
     import cvxpy as cp
     import pandas as pd
+    import sympy
 else:
-    cp, pd = _Module("cvxpy"), _Module("pandas")
+    cp, pd, sympy = _Module("cvxpy"), _Module("pandas"), _Module("sympy")
