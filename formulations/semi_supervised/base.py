@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
+import numpy as np
 from scipy import sparse
 
 from svmref import checks
@@ -14,6 +15,9 @@ from svmref.errors import InputError
 from svmref.formulations.base import Formulation
 from svmref.gram import Gram
 from svmref.kernels import Kernel, Linear, Precomputed, as_kernel
+from svmref.machine import Machine
+
+Other = TypeVar("Other", bound="SemiSupervised")
 
 #: A search fits the same rows many times, so up to this many it holds their kernel matrix.
 SHARED_ROWS = 4096
@@ -102,9 +106,32 @@ class SemiSupervised:
     def changed(self, **changes: Any) -> Self:
         """Return the same method with other arguments, sharing kernel values where it can."""
         other = replace(self, **changes)
-        if not changes.keys() & {"X", "X_unlabeled", "kernel"}:
-            vars(other).update(rows=self.rows, joint=self.joint, joint_centred=self.joint_centred)
+        return other if changes.keys() & {"X", "X_unlabeled", "kernel"} else self.lend(other)
+
+    def lend(self, other: Other) -> Other:
+        """Return ``other``, a problem on the same rows and kernel, sharing the kernel values."""
+        vars(other).update(rows=self.rows, joint=self.joint, joint_centred=self.joint_centred)
         return other
+
+    def whole_matrix(self) -> Array:
+        """Return a copy of ``joint_centred``, if there is room to work with it."""
+        n = self.rows.shape[0]
+        checks.require_memory(
+            32.0 * n * n,
+            f"{type(self).__name__} on {n:,} rows",
+            "Use fewer rows, or Transductive, whose memory is bounded.",
+        )
+        return self.joint_centred.matrix()
+
+    def machine_of(self, coef: Array, b: Array) -> Machine:
+        """Return the function whose values on the rows are ``joint_centred`` @ coef + b."""
+        support, gram = np.flatnonzero(coef.any(axis=1)), self.joint_centred
+        w = np.asarray(gram.X.T @ coef) if gram.is_linear else None
+        vectors = (
+            None if gram.is_linear or isinstance(self.kernel, Precomputed) else gram.X[support]
+        )
+        width = self.X.shape[1]
+        return Machine(self.kernel, width, support, vectors, coef[support], b, w, self.centre)
 
     def __repr__(self) -> str:
         values = vars(self).items()

@@ -65,7 +65,7 @@ class BranchAndBound:
                     stack[-1][0][j] = side
             else:
                 if fit.dual < enough:
-                    fit = refits.certified(z, C_star, np.abs(fit.beta), GLOBAL_TOL)
+                    fit = refits.certified(z, C_star, fit.alpha, GLOBAL_TOL)
                 closed = min(closed, fit.dual)
                 if z.all() and fit.primal < enough:
                     changed, labels, best = np.count_nonzero(z != labels), z, fit

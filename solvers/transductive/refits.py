@@ -11,8 +11,9 @@ from svmref.formulations import Formulation, Transductive
 from svmref.formulations.base import hinge
 from svmref.qp import Point, StandardQP
 from svmref.solvers.convex import solve
+from svmref.solvers.proposal import Request
 from svmref.solvers.settings import Settings
-from svmref.solvers.smo import descend, inner
+from svmref.solvers.smo import inner, solve_by_smo
 from svmref.solvers.solution import Solution
 from svmref.threads import checkpoint
 
@@ -29,6 +30,11 @@ def sign(f: Array) -> Array:
     return np.where(f < 0, -1.0, 1.0)
 
 
+def box(y: Array, costs: Array) -> tuple[Array, Array]:
+    """The bounds on β = y·α."""
+    return np.minimum(y * costs, 0), np.maximum(y * costs, 0)
+
+
 class Fit(NamedTuple):
     """A solved subproblem. The first four arrays cover every row, the labelled ones first."""
 
@@ -40,6 +46,10 @@ class Fit(NamedTuple):
     f: Array  #: on the unlabelled rows
     primal: float
     dual: float
+
+    @property
+    def alpha(self) -> Array:
+        return np.asarray(self.y * self.beta)
 
 
 class Outcome(NamedTuple):
@@ -54,6 +64,8 @@ class Outcome(NamedTuple):
 
 class Refits:
     """Solves the subproblems of one search, and keeps its history."""
+
+    loss_at_zero = 1.0
 
     def __init__(self, problem: Transductive, solver: str, settings: Settings) -> None:
         self.problem, self.solver, self.settings = problem, solver, settings
@@ -83,10 +95,10 @@ class Refits:
         beta = np.zeros(len(y))
         if start is not None:
             # A multiplier that was held at its bound most likely still is, so it follows the bound.
-            alpha = np.abs(start.beta)
+            alpha = start.alpha
             beta = y * np.where((alpha == start.costs) & (alpha > 0), c, np.minimum(alpha, c))
         if self.solver in ("fast", "smo"):
-            lower, upper = np.minimum(y * c, 0), np.maximum(y * c, 0)
+            lower, upper = box(y, c)
             beta = self.balance.restore(beta, lower, upper)
             scores = self.times(beta) if start is None else self._moved(start, beta)
             if self._descend(y, beta, scores, lower, upper):
@@ -124,7 +136,7 @@ class Refits:
         )
         point = Point(qp, beta.copy(), beta[:, None].copy(), scores[:, None].copy(), None, None)
         for single in (True, False):
-            descent = descend(point, self.tol / 2, 1.0, limit, self.settings, single=single)
+            descent = solve_by_smo(point, Request(self.tol / 2, 1.0, limit, single, self.settings))
             if np.isfinite(descent.a).all():
                 point = point.moved_to(qp.feasible(descent.a))
             if point.multipliers.violation <= self.tol or allowed >= 0:
@@ -149,8 +161,7 @@ class Refits:
 
     def judged(self, y: Array, c: Array, beta: Array, scores: Array) -> Fit:
         """Return the fit at a feasible β: its bias, and the bounds that it gives."""
-        lower, upper = np.minimum(y * c, 0), np.maximum(y * c, 0)
-        b = float(self.balance.multipliers(scores - y, beta, lower, upper).value[0])
+        b = float(self.balance.multipliers(scores - y, beta, *box(y, c)).value[0])
         f, half = scores + b, float(beta @ scores) / 2
         primal, dual = half + float(c @ hinge(1 - y * f)), float(y @ beta) - half
         return Fit(y, c, beta, scores, b, f[self.known :], primal, dual)

@@ -10,6 +10,7 @@ from svmref.formulations import Transductive
 from svmref.solvers.convex import SOLVERS, solve
 from svmref.solvers.settings import Settings
 from svmref.solvers.transductive.optimum import BranchAndBound, MixedInteger
+from svmref.solvers.transductive.progressive import PRESETS
 from svmref.solvers.transductive.refits import Outcome, Refits
 from svmref.solvers.transductive.solution import GLOBAL_TOL, TransductiveSolution
 from svmref.solvers.transductive.switching import Flipping, Switching
@@ -20,6 +21,7 @@ SEARCHES: dict[str, Callable[[Refits], Outcome]] = {
     "flipping": Flipping(),
     "global": BranchAndBound(),
     "mixed_integer": MixedInteger(),
+    **PRESETS,
 }
 
 
@@ -53,8 +55,5 @@ def solve_transductive(
         refits = Refits(problem, solver, settings)
         labels, convex, fit, reason, bound = search(refits)
         tol = min(settings.tol, GLOBAL_TOL / 2) if bound else settings.tol
-        last = refits.solution(convex, fit.y * fit.beta, tol)
-    steps = tuple(refits.history)
-    return TransductiveSolution.after(
-        last, problem, labels, stop_reason=reason, steps=steps, lower_bound=bound
-    )
+        last = refits.solution(convex, fit.alpha, tol)
+    return TransductiveSolution.after(last, problem, labels, reason, refits.history, bound)

@@ -29,14 +29,27 @@ class TransductiveSolution(Solution):
     lower_bound: float = 0.0
 
     @classmethod
-    def after(cls, last: Solution, problem: Any, labels: Array, **more: Any) -> Self:
+    def after(
+        cls,
+        last: Solution,
+        problem: Any,
+        labels: Array,
+        reason: str,
+        steps: Any,
+        bound: float = 0.0,
+    ) -> Self:
         """Extend the solution of the ``last`` convex problem."""
         status = last.status
         if status == "optimal":
-            proved = more.get("lower_bound", 0.0) >= last.objective * (1 - GLOBAL_TOL)
-            status = "global" if proved else "local"
-        more.update(problem=problem, status=status, subproblem=last.problem)
-        return cls(labels=read_only(labels.astype(int)), **{**vars(last), **more})
+            status = "global" if bound >= last.objective * (1 - GLOBAL_TOL) else "local"
+        return cls(
+            **{**vars(last), "problem": problem, "status": status},
+            labels=read_only(labels.astype(int)),
+            subproblem=last.problem,
+            stop_reason=reason,
+            steps=tuple(steps),
+            lower_bound=bound,
+        )
 
     @property
     def history(self) -> pd.DataFrame:

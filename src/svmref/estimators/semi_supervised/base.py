@@ -10,6 +10,7 @@ from svmref.errors import InputError
 from svmref.estimators.base import SVMClassifier, Training
 from svmref.lazy import pd
 from svmref.machine import Machine
+from svmref.solvers import solve
 from svmref.threads import cores
 
 
@@ -41,12 +42,12 @@ class SemiSupervisedClassifier(SVMClassifier):
 
     unlabeled: Any = -1
 
-    def _problem(self, *data: Any, kernel: Any) -> Any:
-        """Return the binary problem for ``X, y, X_unlabeled``."""
+    def _problem(self, X: Any, y: Any, rest: Any, kernel: Any) -> Any:
+        """Return the binary problem for the labelled rows and the ``rest``."""
         raise NotImplementedError
 
-    def _solution(self, problem: Any, output: int) -> Any:
-        return self._solve(problem)
+    def _solution(self, problem: Any, start: Any) -> Any:
+        return solve(problem, **self._options())
 
     def _is_unlabeled(self, y: Array) -> Array:
         # In a list that mixes text with the marker, NumPy has made the marker text too.
@@ -80,10 +81,10 @@ class SemiSupervisedClassifier(SVMClassifier):
         """Fit on all the rows, and label those that have no label."""
         return self._fit(self._training(X, y))
 
-    def _fit(self, data: Training) -> Self:
+    def _fit(self, data: Training, starts: list[Any] | None = None) -> Self:
         with cores(self.n_jobs):
             problems = self._problems(data)
-            solutions = [self._solution(problem, c) for c, problem in enumerate(problems)]
+            solutions = list(map(self._solution, problems, starts or [None] * len(problems)))
             scores = self._adopt(data, solutions)
         guesses = scores[:, 0] > 0 if len(solutions) == 1 else scores.argmax(axis=1)
         self.transduction_ = self.classes_[np.concatenate([data.y, guesses])[np.argsort(data.rows)]]

@@ -32,16 +32,15 @@ class TransductiveSVC(SearchingClassifier):
     n_positive: Any = None
     search: Any = "switching"
 
-    def _problem(self, *data: Any, kernel: Any) -> Transductive:
+    def _problem(self, X: Any, y: Any, rest: Any, kernel: Any) -> Transductive:
         if isinstance(self.n_positive, Integral) and len(self.classes_) > 2:
             raise InputError(
                 f"n_positive={self.n_positive} counts one of two classes, and y has "
                 f"{len(self.classes_)}. Leave it out, or give a way to estimate it."
             )
-        X, y, rest = data
         return Transductive(X, y, rest, self.C, self.C_star, self.n_positive, kernel=kernel)
 
-    def _solution(self, problem: Any, output: int) -> Any:
+    def _solution(self, problem: Any, start: Any) -> Any:
         return solve(problem, search=self.search, **self._options())
 
     def _adopt(self, data: Training, solutions: list[Any]) -> Array:

@@ -1,0 +1,187 @@
+"""The semi-supervised estimators, as a scikit-learn user meets them."""
+
+import pickle
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.datasets import load_iris, make_blobs, make_moons
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from svmref import (
+    RBF,
+    SVC,
+    BoostedSVC,
+    InputError,
+    LaplacianSVC,
+    ProgressiveSVC,
+    RampTransductiveSVC,
+    TransductiveSVC,
+    solve,
+)
+from svmref.solvers.transductive import PRESETS
+
+KINDS = [TransductiveSVC, ProgressiveSVC, LaplacianSVC, RampTransductiveSVC, BoostedSVC]
+EVERY = [kind() for kind in KINDS] + [ProgressiveSVC(method=name) for name in [*PRESETS][1:]]
+every_estimator = pytest.mark.parametrize("estimator", EVERY, ids=repr)
+
+
+def marker_is_no_class(estimator):
+    return {"check_classifiers_classes": "-1 marks no label"} if estimator.unlabeled == -1 else {}
+
+
+@parametrize_with_checks(
+    [
+        TransductiveSVC(),
+        TransductiveSVC(kernel="precomputed", unlabeled=None),
+        ProgressiveSVC(method="online", unlabeled=None),
+        *(kind(unlabeled=None) for kind in KINDS[2:]),
+    ],
+    expected_failed_checks=marker_is_no_class,
+)
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+def iris(every=5):
+    X, truth = load_iris(return_X_y=True)
+    return X, np.where(np.arange(150) % every == 2, truth, -1), truth
+
+
+@every_estimator
+def test_three_classes_in_any_dress(estimator):
+    X, y, truth = iris()
+    model = clone(estimator).set_params(gamma=0.5).fit(X, y)
+    assert (model.transduction_ == truth).mean() > 0.85
+    np.testing.assert_array_equal(model.transduction_[y >= 0], y[y >= 0])
+    np.testing.assert_array_equal(model.transduction_[y < 0], model.predict(X[y < 0]))
+    f = RBF(0.5)(X, model.support_vectors_) @ model.dual_coef_.T + model.intercept_
+    f = np.sign(f) @ model.votes_ if isinstance(model, BoostedSVC) else f
+    np.testing.assert_allclose(model.decision_function(X), f, atol=1e-9)
+    if not isinstance(model, LaplacianSVC):
+        assert {"objective", "cost", "changed"} < set(model.history_)
+        assert set(model.history_.positive) == {0, 1, 2}
+        assert len(model.stop_reason_) == 3
+
+    names = np.array(["a", "b", "c", -1], object)
+    for labels in (names[y], list(names[y]), pd.Series(names[y])):
+        named = clone(model).fit(pd.DataFrame(X), labels)
+        assert named.transduction_.tolist() == names[model.transduction_].tolist()
+
+
+@every_estimator
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_sparse_and_precomputed_equal_dense(estimator, kernel):
+    X, truth = make_blobs(60, centers=2, cluster_std=2, random_state=0)
+    X, y = np.pad(X, ((0, 0), (0, 9))), np.where(np.arange(60) % 6 == 1, truth, -1)
+    model = clone(estimator).set_params(kernel=kernel).fit(X, y)
+    for given, name in ((sparse.csr_matrix(X), kernel), (model.kernel_(X), "precomputed")):
+        other = clone(model).set_params(kernel=name).fit(given, y)
+        np.testing.assert_array_equal(other.transduction_, model.transduction_)
+        f = other.decision_function(given[:9])
+        np.testing.assert_allclose(f, model.decision_function(X[:9]), atol=1e-7)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_pipeline_search_calibration_and_pickle(kind):
+    X, y, truth = iris(every=3)
+    pipeline = make_pipeline(StandardScaler(), kind())
+    grid = {f"{pipeline.steps[1][0]}__C": [1, 10]}
+    search = GridSearchCV(pipeline, grid, cv=3, error_score="raise").fit(X, y)
+    assert search.best_score_ > 0.8  # out of the labelled rows alone
+    for model in (FrozenEstimator(search.best_estimator_), search.best_estimator_):
+        calibrated = CalibratedClassifierCV(model, cv=3).fit(X, truth)
+        assert calibrated.score(X, truth) > 0.85
+    restored = pickle.loads(pickle.dumps(search))
+    np.testing.assert_array_equal(restored.decision_function(X), search.decision_function(X))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_bad_labels_are_explained(kind):
+    X = np.arange(8.0).reshape(4, 2)
+    for y in ([-1, 1, -1, 1], [-1] * 4):
+        with pytest.raises(InputError, match=r"marks an unlabelled row.*`unlabeled` argument"):
+            kind().fit(X, y)
+    assert kind(unlabeled=0).fit(X, [-1, 0, 0, 1]).transduction_.tolist() == [-1, -1, 1, 1]
+    with pytest.raises(InputError, match="NaN in row 1"):
+        kind().fit(np.where(X == 2, np.nan, X), [0, -1, -1, 1])
+
+
+def test_the_count_and_the_search_reach_the_problem():
+    X, y = [[1], [2], [-1], [-2], [0.2]], [-1, 1, -1, 0, -1]
+    model = TransductiveSVC(kernel="linear", n_positive=1, search="global").fit(X, y)
+    assert model.transduction_.tolist() == [1, 1, 0, 0, 0]
+    assert (model.status_, model.certificate_.primal) == ("global", pytest.approx(1.68))
+    with pytest.raises(InputError, match="one of two classes"):
+        model.fit(*iris()[:2])
+
+
+def test_the_graph_follows_the_moons():
+    X, truth = make_moons(200, noise=0.05, random_state=0)
+    y, shown = np.full(200, -1), np.unique(truth, return_index=True)[1]
+    y[shown] = truth[shown]
+    assert SVC(gamma=5, C=100).fit(X[shown], y[shown]).score(X, truth) < 0.9
+    assert LaplacianSVC(gamma=5, C=100, n_neighbors=6).fit(X, y).score(X, truth) == 1
+
+
+def test_partial_fit_goes_on_from_the_last_fit(rng):
+    truth = np.arange(120) % 2
+    X = rng.normal(size=(120, 2)) + np.outer(truth, [5, 0])
+    y = np.where(np.arange(120) % 7 == 0, truth, -1)
+    assert not hasattr(ProgressiveSVC(), "partial_fit")
+    found = []
+
+    class Watched(ProgressiveSVC):
+        def _solution(self, problem, start):
+            found.append(super()._solution(problem, start))
+            return found[-1]
+
+    model = Watched(method="online").partial_fit(X[:60], y[:60], classes=[0, 1])
+    kernel = model.kernel_
+    for rows in (slice(60, 61), slice(61, 120)):
+        guessed = model.history_[["positives", "negatives"]].iloc[-1].tolist()
+        model = model.partial_fit(X[rows], y[rows])
+        assert model.history_[["positives", "negatives"]].iloc[0].tolist() == guessed
+        assert found[-1].objective == pytest.approx(solve(found[-1].subproblem).objective)
+    assert model.kernel_ == kernel
+    assert (model.transduction_ == truth).mean() > 0.95
+    assert model.partial_fit([[0, 9]], [2]).predict([[0, 9]]).shape == (1,)
+    assert model.classes_.tolist() == [0, 1, 2]
+    with pytest.raises(InputError, match="not in classes"):
+        model.partial_fit([[0, 9]], [3], classes=[0, 1, 2])
+
+
+def test_partial_fit_of_labelled_batches_equals_svc():
+    X, _, y = iris()
+    X, y = pd.DataFrame(X[50:], columns=[*"abcd"]), np.array(["a", "b", "c"])[y[50:]]
+    model = ProgressiveSVC(method="online", gamma=0.5)
+    for first in range(4):
+        model.partial_fit(X[first::4], y[first::4])
+    f = SVC(gamma=0.5).fit(X, y).decision_function(X)
+    np.testing.assert_allclose(model.decision_function(X), f, atol=1e-8)
+
+
+def test_reuters(public_data):
+    X, y = public_data("reuters_acq_transductive")
+    truth = public_data("reuters_acq.t")[1]
+    model = TransductiveSVC(kernel="linear", C=1, unlabeled=0).fit(sparse.csr_array(X), y)
+    assert (model.transduction_[y == 0] == truth).mean() >= 0.955
+
+
+@pytest.mark.slow
+def test_twenty_thousand_rows_in_bounded_memory():
+    X, truth = make_blobs(20_100, centers=[np.zeros(10), np.full(10, 1.3)], random_state=0)
+    tracemalloc.start()
+    model = TransductiveSVC().fit(X, np.where(np.arange(len(X)) < 100, truth, -1))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 200e6  # the kernel matrix would take 3,200 MB
+    assert (model.transduction_ == truth).mean() > 0.9
