@@ -135,12 +135,13 @@ class Groups:
     def restore(self, a: Array, lower: Array, upper: Array) -> Array:
         """Return a point of the box near ``a`` that meets the equalities."""
         a = a.copy()
-        # Moving a variable off its bound for a rounding error would invent a support vector.
-        dust = 4 * EPS * (np.abs(a).sum() + np.abs(self.total).max())
-        _absorb(self.excess(a), a, lower, upper, self.index, self.sign, dust)
-        if np.abs(self.excess(a)).max() > 4 * dust:
-            raise InputError("The dual problem is infeasible: its bounds exclude its equalities.")
-        return a
+        for _ in range(4):  # a pass over many variables leaves rounding for the next
+            # Moving a variable off its bound for a rounding error would invent a support vector.
+            dust = 4 * EPS * (np.abs(a).sum() + np.abs(self.total).max())
+            _absorb(self.excess(a), a, lower, upper, self.index, self.sign, dust)
+            if np.abs(self.excess(a)).max() <= 2 * dust:
+                return a
+        raise InputError("The dual problem is infeasible: its bounds exclude its equalities.")
 
 
 @dataclass(frozen=True, eq=False)
