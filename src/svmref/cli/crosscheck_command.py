@@ -86,14 +86,16 @@ def run(
     chosen = choose_kernel(kernel, 3, gamma, 0.0, sample.X)
     methods = _methods(sample, chosen, C)
 
-    tables, remarks = {}, []
+    tables: dict[str, pd.DataFrame] = {}
+    refused: dict[str, list[str]] = {}  # the methods that each message stopped
     with progress("Solving", len(methods)) as step:
         for name, state in methods.items():
             try:
                 tables[name] = crosscheck(state())
             except SVMError as error:
-                remarks.append(f"{name} was not checked: {error}")
+                refused.setdefault(str(error), []).append(name)
             step()
+    remarks = [f"Not checked: {', '.join(names)}. {cause}" for cause, names in refused.items()]
     if not tables:
         raise NotCertifiedError(remarks[0])
 
@@ -142,11 +144,10 @@ def _remarks(tables: dict[str, pd.DataFrame]) -> Iterator[str]:
         if (table.status == "not separable").all():
             yield f"{name}: the classes overlap, which is proved, so there is nothing to solve."
             continue
-        for route, row in table.to_dict("index").items():
-            if row["solver"] != route:
-                yield f"* {name}, {route}: this is the crossover's answer from {row['solver']}."
-            elif row["note"]:
-                yield f"{name}, {route}: {row['note']}"
+        for route in table.index[table.solver != table.index]:
+            yield f"* {name}, {route}: the crossover's answer, from {table.solver[route]}."
+        for route in table[table.note != ""].drop_duplicates("status").index:
+            yield f"{name}, {route}: {table.note[route]}"
 
 
 def _conclude(tables: dict[str, pd.DataFrame], total: int) -> None:

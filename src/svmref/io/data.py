@@ -62,7 +62,7 @@ def _is_libsvm(text: str) -> bool:
     lines = re.finditer(r"^[^\S\n]*[^\s#]+[^\S\n]+([^\s#]+)", text, re.MULTILINE)
     seconds = [line[1] for _, line in zip(range(50), lines, strict=False)]
     pairs = sum(bool(re.match(r"(-?\d+|qid):", second)) for second in seconds)
-    return 2 * pairs > len(seconds) and bool(re.search(r"^\s*[-+.\d]\S*\s+\S+:", text, re.M))
+    return 2 * pairs > len(seconds)
 
 
 def _read_libsvm(path: FilePath, text: str, zero_based: bool | None) -> tuple[Matrix, Array]:

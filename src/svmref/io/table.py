@@ -19,7 +19,7 @@ from svmref.io.text import FilePath, file_error
 DELIMITERS = "\t;|, "
 
 _is_number = re.compile(r"[-+−]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+−]?\d+)?").fullmatch
-_is_missing = re.compile(r"|\?|-|#?N/?A|NaN|null|none", re.IGNORECASE).fullmatch
+_is_missing = re.compile(r"|\?|-|#?N/?A|NaN|null", re.IGNORECASE).fullmatch
 _may_be_thousands = re.compile(r"[-+−]?[1-9]\d{0,2}([.,]\d{3})?").fullmatch
 
 
@@ -42,8 +42,8 @@ def read_table(
     names, rows = _split_header(path, rows, width, header)
     for row in rows:
         if len(row.cells) != width:
-            cause = f"{len(row.cells)} cells are filled, where other rows have {width}."
-            raise file_error(path, cause, row.line)
+            cause = f"the row ends at column {len(row.cells)}, and other rows at column {width}."
+            raise file_error(path, cause + " Is a cell empty?" * (len(row.cells) < width), row.line)
 
     target = _label_column(path, label, names, width)
     features = [j for j in range(width) if j != target and not _is_margin(j, names, rows)]
@@ -121,6 +121,9 @@ def _split_header(
     first = next(full, 0)
     if header is None:
         header = not _has_number(rows[first])
+        above = rows[first - 1]
+        if first and not header and len(above.cells) == width - 1 > 1 and not _has_number(above):
+            first, header = first - 1, True  # no title, but a header that lacks a name
     for row in rows[:first]:
         if _is_data(row) if header else _has_number(row):
             return None, rows[rows.index(row) :]  # a short row of data, for the caller to refuse
@@ -167,7 +170,7 @@ def _fault(row: Row, j: int, names: list[str] | None, is_first: bool) -> str:
     column, cell = f"column {j + 1}" + (f" ({names[j]!r})" if names else ""), row.cells[j]
     if _is_missing(cell):
         return f"{column} has no value{f' ({cell!r})' if cell else ''}. Fill it or delete the row."
-    cause = f"{column} holds {cell[:40]!r}, but features must be plain numbers."
+    cause = f"{column} holds {cell[:40]!r}, but features must be plain numbers, such as -1234.5."
     if is_first:
         cause += " If that column holds the labels, name it with --label."
         cause += "" if names else " If this line is a header, say so with --header."
@@ -199,7 +202,7 @@ def _has_numeric_labels(path: FilePath, rows: list[Row], target: int) -> bool:
     """Whether the labels are numbers. Codes such as 007, or too long for a float, stay text."""
     labels = {row.cells[target] for row in rows}
     words = {label for label in labels if not _is_number(label)}
-    if words and words != labels and all(map(_is_missing, words - {"none", "None"} or {"word"})):
+    if words and words != labels and all(map(_is_missing, words)):
         row = next(row for row in rows if row.cells[target] in words)
         raise file_error(path, _fault(row, target, None, False), row.line)
     return not words and not any(re.fullmatch(r"0\d+|-?\d{16,}", label) for label in labels)
