@@ -1,0 +1,168 @@
+r"""Distances among the training rows and their class centres, from kernel values alone.
+
+With :math:`\mu_c` the mean of class :math:`c`,
+:math:`\|\mu_c - \mu_d\|^2 = \overline{K_{cc}} - 2\overline{K_{cd}} + \overline{K_{dd}}`, and a
+single point is a class of size one. The linear kernel gives the Euclidean distances of the input.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from svmref import checks
+from svmref.arrays import Array, Matrix, centre_of, dense, shifted
+from svmref.errors import InputError
+from svmref.gram import Gram
+from svmref.kernels import Kernel, Linear, Precomputed
+from svmref.points import Embedding, Points
+
+
+def in_bands(work: Callable[[slice], Array], n: int, width: int) -> Array:
+    """Join ``work`` over bands of ``n`` rows, short enough to hold ``width`` numbers per row."""
+    height = max(1, 2**23 // width)
+    return np.concatenate([work(slice(top, top + height)) for top in range(0, n, height)])
+
+
+def neighbour_votes(distance: Array, y: Array, weight: Array, count: float, k: int) -> Array:
+    """Return each class's share of the ``count`` nearest rows, a row counting ``weight`` times.
+
+    ``distance`` has a column per training row, and is infinite for those that may not vote.
+    """
+    order = np.argsort(distance, axis=1, kind="stable")
+    offered = weight[order] * np.isfinite(np.take_along_axis(distance, order, axis=1))
+    taken = np.diff(np.minimum(offered.cumsum(axis=1), count), axis=1, prepend=0)
+    votes = np.array([np.bincount(y[o], t, k) for o, t in zip(order, taken, strict=True)])
+    return np.asarray(votes / votes.sum(axis=1, keepdims=True))
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """Weighted rows of classes 0..k−1, in the feature space of ``kernel``."""
+
+    kernel: Kernel
+    X: Matrix
+    y: Array
+    weight: Array
+
+    @cached_property
+    def sizes(self) -> Array:
+        """The weight of each class."""
+        return np.bincount(self.y, self.weight)
+
+    @cached_property
+    def _shares(self) -> Array:
+        """The coefficients that make each centre from the rows, shape (n, k)."""
+        return np.asarray(np.eye(len(self.sizes))[self.y] * self.weight[:, None] / self.sizes)
+
+    @cached_property
+    def _origin(self) -> Array:
+        # Far from the origin, inner products cancel most of their digits.
+        return centre_of(self.X) if type(self.kernel) is Linear else np.zeros(self.X.shape[1])
+
+    @cached_property
+    def _embedding(self) -> Embedding:
+        return Embedding(self.kernel, shifted(self.X, self._origin))
+
+    def _points(self, Z: Matrix) -> Points:
+        return self._embedding(shifted(Z, self._origin))
+
+    def _with_centres(self, Z: Matrix) -> Array:
+        if isinstance(self.kernel, Precomputed):
+            return np.asarray(Z @ self._shares)
+        return self._points(Z).apply(self._embedding.points, self._shares)
+
+    def _with_rows(self, Z: Matrix) -> Array:
+        if isinstance(self.kernel, Precomputed):
+            return dense(Z)
+        return self._points(Z).matrix(self._embedding.points)
+
+    @cached_property
+    def _diagonal(self) -> Array:
+        source = self.X if isinstance(self.kernel, Precomputed) else self._embedding.points
+        return np.asarray(source.diagonal())
+
+    def squared_lengths(self, Z: Matrix) -> Array:
+        """Return K(z, z) for new rows. A precomputed matrix lacks it, unless it is a constant."""
+        if not isinstance(self.kernel, Precomputed):
+            return self._points(Z).diagonal()
+        if np.ptp(self._diagonal) > 1e-6 * np.abs(self._diagonal).max():
+            raise InputError(
+                "This rule measures distances from new rows, which needs K(x, x). A precomputed "
+                "kernel has that only if its diagonal is constant. Pass the kernel as a callable."
+            )
+        return np.full(Z.shape[0], self._diagonal.mean())
+
+    @cached_property
+    def _own_products(self) -> Array:
+        return self._with_centres(self.X)
+
+    @cached_property
+    def _centre_gram(self) -> Array:
+        G = self._shares.T @ self._own_products
+        return np.asarray((G + G.T) / 2)
+
+    @cached_property
+    def between_centres(self) -> Array:
+        """‖μ_c − μ_d‖, shape (k, k)."""
+        G = self._centre_gram
+        return _distance(G.diagonal(), G, G.diagonal())
+
+    @cached_property
+    def rows_to_centres(self) -> Array:
+        """The distance from each training row to each centre, shape (n, k)."""
+        return _distance(self._diagonal, self._own_products, self._centre_gram.diagonal())
+
+    @cached_property
+    def radii(self) -> Array:
+        """The root mean square distance from each class's rows to its centre."""
+        return np.asarray(np.sqrt((self._shares * self.rows_to_centres**2).sum(axis=0)))
+
+    def closeness(self, Z: Matrix) -> Array:
+        """Return K(z, z) − ‖z − μ_c‖², which ranks the centres and needs no K(z, z)."""
+        return np.asarray(2 * self._with_centres(Z) - self._centre_gram.diagonal())
+
+    def to_centres(self, Z: Matrix) -> Array:
+        """Return the distance from new rows to each centre."""
+        lengths = self.squared_lengths(Z)
+        return _distance(lengths, self._with_centres(Z), self._centre_gram.diagonal())
+
+    def to_rows(self, Z: Matrix) -> Array:
+        """Return the distance from new rows to each training row."""
+        return _distance(self.squared_lengths(Z), self._with_rows(Z), self._diagonal)
+
+    def among_rows(self, band: slice) -> Array:
+        """Return the distance from a band of the training rows to all of them."""
+        return _distance(self._diagonal[band], self._with_rows(self.X[band]), self._diagonal)
+
+    @cached_property
+    def rows_to_classes(self) -> Array:
+        """The distance from each training row to the nearest row of each class, shape (n, k)."""
+
+        def nearest(band: slice) -> Array:
+            D = self.among_rows(band)
+            return np.column_stack([D[:, self.y == c].min(axis=1) for c in range(len(self.sizes))])
+
+        return in_bands(nearest, len(self.y), len(self.y))
+
+    def on_rows(self, rows: Array) -> "Space":
+        """Return the space of some rows, with their classes numbered afresh."""
+        y = np.unique(self.y[rows], return_inverse=True)[1]
+        return Space(self.kernel, self.kernel.restrict(self.X, rows), y, self.weight[rows])
+
+    def coordinates(self) -> Array:
+        """Return dense rows with these distances, in at most n dimensions."""
+        n, d = self.X.shape
+        if type(self.kernel) is not Linear:
+            return dense(Gram(self.kernel, self.X).features(centred=True))
+        checks.require_memory(
+            32.0 * n * min(n, d), f"A dense copy of {n:,} rows", "Use fewer rows or features."
+        )
+        X = shifted(self.X, self._origin)
+        return dense(X if d <= n else Gram(Precomputed(), dense(X @ X.T)).features())
+
+
+def _distance(left: Array, products: Array, right: Array) -> Array:
+    """‖a − b‖ from ‖a‖², a·b and ‖b‖². Rounding or an indefinite kernel can go below zero."""
+    return np.asarray(np.sqrt(np.maximum(left[:, None] - 2 * products + right, 0)))
