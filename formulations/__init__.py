@@ -10,13 +10,17 @@ from svmref.formulations.epsilon_regression import EpsilonRegression
 from svmref.formulations.hard_margin import HardMargin
 from svmref.formulations.least_squares import LeastSquares
 from svmref.formulations.least_squares_regression import LeastSquaresRegression
+from svmref.formulations.least_squares_twin import LeastSquaresTwin, LeastSquaresTwinK
 from svmref.formulations.lee_lin_wahba import LeeLinWahba
 from svmref.formulations.model import Model
+from svmref.formulations.nonparallel import Nonparallel
 from svmref.formulations.nu_margin import NuMargin
 from svmref.formulations.one_class import OneClass
+from svmref.formulations.privileged import Privileged
 from svmref.formulations.semi_supervised import *  # noqa: F403
 from svmref.formulations.soft_margin import SoftMargin
 from svmref.formulations.twin import Twin
+from svmref.formulations.twin_k import TwinK
 from svmref.formulations.weighted_margin import WeightedMargin
 from svmref.formulations.weston_watkins import WestonWatkins
 
@@ -30,12 +34,17 @@ __all__ = [
     "HardMargin",
     "LeastSquares",
     "LeastSquaresRegression",
+    "LeastSquaresTwin",
+    "LeastSquaresTwinK",
     "LeeLinWahba",
     "Model",
+    "Nonparallel",
     "NuMargin",
     "OneClass",
+    "Privileged",
     "SoftMargin",
     "Twin",
+    "TwinK",
     "WeightedMargin",
     "WestonWatkins",
 ]

@@ -25,6 +25,16 @@ def unlabelled(formulation, **arguments):
     return Method(lambda X, y, **more: formulation(X, **arguments, **more), "signs", True, False)
 
 
+def privileged(X, y, kernel=None, **more):
+    """The privileged features are each row's similarity to its own class and to all rows."""
+    kernel = Linear() if kernel is None else kernel
+    K = X if kernel == "precomputed" else RBF(gamma=0.4)(X)
+    X_star = np.column_stack([y * (K @ y), K.sum(axis=1)])
+    return F.Privileged(X, y, X_star, C=0.8, gamma=1.7, kernel=kernel, **more)
+
+
+TWIN_K = {"C1": 0.3, "C2": 0.11, "C3": 0.08, "C4": 0.5, "epsilon": 0.3, "delta": 0.25}
+
 METHODS = {
     "hard": method(F.HardMargin, "separable"),
     "hard-no-bias": method(F.HardMargin, "separable", bias="none"),
@@ -43,6 +53,11 @@ METHODS = {
     },
     "least-squares": method(F.LeastSquares, "signs", True, C=2.5),
     "twin": method(F.Twin, "signs", False, False, C1=0.3, C2=0.08, delta=0.25),
+    "least-squares-twin": method(F.LeastSquaresTwin, "signs", False, False, C1=0.3, C2=0.08),
+    "twin-k": method(F.TwinK, "ternary", False, False, **TWIN_K),
+    "least-squares-twin-k": method(F.LeastSquaresTwinK, "ternary", False, False, **TWIN_K),
+    "nonparallel": method(F.Nonparallel, "signs", False, False, C1=0.37, C2=0.9, epsilon=0.15),
+    "privileged": Method(privileged, smo=False),
     "nu": method(F.NuMargin, "signs", True, nu=0.53),
     "one-class": unlabelled(F.OneClass, nu=0.85),
     "svdd": unlabelled(F.EnclosingBall, C=0.15),
@@ -80,6 +95,7 @@ TARGETS = {
     "signs": lambda score, noise: np.where(score + noise > 0.3, 1, -1),
     "separable": lambda score, noise: np.where(score > 0, 1, -1),
     "classes": lambda score, noise: np.argsort(np.argsort(score + noise)) * 3 // len(score),
+    "ternary": lambda score, noise: np.array([-1, 0, 1])[TARGETS["classes"](score, noise)],
     "values": lambda score, noise: score + noise / 3,
 }
 

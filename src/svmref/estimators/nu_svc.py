@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 from svmref import checks
 from svmref.arrays import Array
@@ -50,13 +50,16 @@ class NuSVC(PairwiseClassifier):
     ``nu`` is at least the share of margin errors and at most the share of support vectors.
     ``"auto"`` is scikit-learn's default of 0.5, except for a pair of classes so unequal that 0.5 is
     infeasible: that pair gets nine tenths of its largest feasible value (our choice).
-    ``class_weight`` multiplies the sample weights.
+
+    There is no ``class_weight``. The multipliers of each class have the same sum whatever its
+    weight, so a heavier class would not be favoured.
 
     >>> NuSVC(nu=0.25, kernel="linear").fit([[0], [1], [3], [4]], [0, 0, 1, 1]).coef_.round(9)
     array([[1.]])
     """
 
     nu: float | str = "auto"
+    class_weight: ClassVar[None] = None  # type: ignore[misc]
 
     def _builder(self) -> Builder:
         if isinstance(self.nu, str):

@@ -8,7 +8,7 @@ import numpy as np
 from svmref.arrays import EPS, Array
 from svmref.errors import InputError
 from svmref.estimators.base import SVMClassifier, Training
-from svmref.formulations import Twin
+from svmref.formulations import LeastSquaresTwin, Nonparallel, Twin
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -70,3 +70,25 @@ class TwinSVC(NearerPlaneClassifier):
 
     def _problem(self, data: Training) -> Twin:
         return Twin(data.X, data.signs(), self.C1, self.C2, self.delta, kernel=data.kernel)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class LeastSquaresTwinSVC(TwinSVC):
+    """:class:`~svmref.formulations.LeastSquaresTwin` as a binary classifier."""
+
+    def _problem(self, data: Training) -> Any:
+        y = data.signs()
+        return LeastSquaresTwin(data.X, y, self.C1, self.C2, self.delta, kernel=data.kernel)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class NonparallelSVC(NearerPlaneClassifier):
+    """NPSVM, :class:`~svmref.formulations.Nonparallel`, as a binary classifier."""
+
+    C1: float = 1.0
+    C2: float = 1.0
+    epsilon: float = 0.1
+    normalize: bool = False
+
+    def _problem(self, data: Training) -> Nonparallel:
+        return Nonparallel(data.X, data.signs(), self.C1, self.C2, self.epsilon, kernel=data.kernel)

@@ -6,8 +6,11 @@ from typing import Any
 import numpy as np
 
 from svmref import checks
-from svmref.arrays import Array
+from svmref.arrays import EPS, Array
 from svmref.errors import InputError
+from svmref.formulations import EnclosingBall
+from svmref.kernels import Linear
+from svmref.solvers import solve
 
 
 def class_factors(class_weight: Any, classes: Array, y: Array, repeats: Array | None) -> Array:
@@ -27,3 +30,32 @@ def class_factors(class_weight: Any, classes: Array, y: Array, repeats: Array | 
     totals = np.bincount(y, repeats).astype(float)
     fair = totals.sum() / np.count_nonzero(totals)
     return np.asarray(np.divide(fair, totals, out=np.zeros(len(totals)), where=totals > 0))
+
+
+def radius_weights(
+    X: Any, y: Any, kernel: Any = None, sample_weight: Any = None
+) -> dict[Any, float]:
+    """Return a ``class_weight`` that gives the wider class the smaller penalty.
+
+    Each weight is inversely proportional to the radius of its class's minimum enclosing ball in
+    feature space, and the mean weight of a row is 1 (our choice of formula). One outlier can set a
+    radius, and a narrow RBF kernel brings every radius close to 1. The default kernel is linear.
+
+    >>> weights = radius_weights([[0], [2], [10], [16]], ["a", "a", "b", "b"])
+    >>> {label: round(weight, 9) for label, weight in weights.items()}
+    {'a': 1.5, 'b': 0.5}
+    """
+    whole = EnclosingBall(X, kernel=Linear() if kernel is None else kernel)
+    repeats, y = checks.weights(sample_weight, whole.n), np.asarray(y)
+    if y.shape != repeats.shape:
+        raise InputError(f"X has {whole.n} rows, so y must have shape ({whole.n},), not {y.shape}.")
+    inverse, total = {}, 0.0
+    for label in np.unique(y[repeats > 0]).tolist():
+        rows = np.flatnonzero((y == label) & (repeats > 0))
+        ball = whole.on_rows(rows)
+        radius2 = solve(ball, "fast", tol=1e-6).objective
+        if radius2 <= 64 * EPS * ball.centred()[0].gram.largest:
+            raise InputError(f"Class {label!r} is a single point, so it has no radius to weigh by.")
+        inverse[label] = radius2**-0.5
+        total += inverse[label] * repeats[rows].sum()
+    return {label: float(value * repeats.sum() / total) for label, value in inverse.items()}

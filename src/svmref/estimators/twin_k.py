@@ -1,0 +1,85 @@
+"""Twin-KSVC: a pair of planes for each pair of classes, with every other class held between."""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from svmref import checks
+from svmref.arrays import Array
+from svmref.estimators.base import SVMClassifier
+from svmref.estimators.pairwise import PairFit
+from svmref.formulations import LeastSquaresTwinK, TwinK
+from svmref.jobs import run_jobs
+from svmref.multiclass.pairs import TIES, class_pairs
+from svmref.solvers import solve
+
+
+def _fit_pair(
+    first: TwinK, y: Array, options: dict[str, Any], task: tuple[tuple[int, int], Any]
+) -> tuple[PairFit, Any]:
+    pair, start = task
+    found = solve(first.changed(y=_ternary(y, pair)), warm_start=start, **options)
+    machine = found.machine if pair == (0, 1) else replace(found.machine, vectors=None)
+    return PairFit(machine, found.certificate, found.iterations, found.pivots), found.alpha
+
+
+def _ternary(y: Array, pair: tuple[int, int]) -> Array:
+    return np.asarray(1.0 * (y == pair[0]) - (y == pair[1]))
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class TwinKSVC(SVMClassifier):
+    """:class:`~svmref.formulations.TwinK` for each pair of classes i < j, and a vote.
+
+    Class i gets the pair's vote if f₁(x) > −1 + ε, and class j if f₂(x) < 1 − ε. Both may get one,
+    or neither (our choice). With ``ties="confidence"`` a tie goes to the class that clears those
+    thresholds by most, and with ``"first"`` to the first. ``dual_coef_``, ``intercept_`` and
+    ``coef_`` have two rows for each pair.
+    """
+
+    C1: float = 1.0
+    C2: float = 1.0
+    C3: float = 1.0
+    C4: float = 1.0
+    epsilon: float = 0.2
+    delta: float = 2**-7
+    ties: str = "confidence"
+
+    _formulation: ClassVar[type[TwinK]] = TwinK
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fit and certify the planes of each pair."""
+        checks.choice(self.ties, "ties", TIES)
+        data = self._training(X, y)
+        pairs = class_pairs(len(self.classes_))
+        arguments = self.C1, self.C2, self.C3, self.C4, self.epsilon, self.delta
+        first = self._formulation(
+            data.X, _ternary(data.y, pairs[0]), *arguments, kernel=data.kernel
+        )
+        same = self.warm_start and np.array_equal(getattr(self, "_labels", ()), data.y)
+        starts: list[Any] = self.alpha_ if same else [None] * len(pairs)
+        tasks = list(zip(pairs, starts, strict=True))
+        found = run_jobs(_fit_pair, (first, data.y, self._options()), tasks, self.n_jobs)
+
+        # Every plane reads the same columns, so they make one machine with many outputs.
+        fits = [fit for fit, _ in found]
+        names = ("coef", "b") if fits[0].machine.w is None else ("coef", "b", "w")
+        parts: Any = {n: np.hstack([getattr(fit.machine, n) for fit in fits]) for n in names}
+        self._keep(data, replace(fits[0].machine, **parts), fits)
+        self.alpha_: list[Any] = [alpha for _, alpha in found]
+        self._labels, self._reach = data.y, 1 - first.epsilon
+        return self
+
+    def _scores(self, X: Any) -> Array:
+        f = self._outputs(X)
+        lead = self._reach + f * np.resize([1, -1], f.shape[1])
+        owner = np.eye(len(self.classes_))[np.ravel(class_pairs(len(self.classes_)))]
+        scores = TIES[self.ties]((lead > 0) @ owner, lead @ owner)
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+
+class LeastSquaresTwinKSVC(TwinKSVC):
+    """LST-KSVC: :class:`TwinKSVC` over :class:`~svmref.formulations.LeastSquaresTwinK`."""
+
+    _formulation = LeastSquaresTwinK
