@@ -59,7 +59,8 @@ class TwinK(PushedPlanes):
         return r, np.where(rest, self.C2, self.C1), np.where(rest, self.C4, self.C3)
 
     def primal(self) -> Model:
-        objective, constraints = 0, {}
+        objective = 0
+        constraints: dict[str, cp.Constraint] = {}
         for j, (own, sigma, r, c) in enumerate(self.pushes, start=1):
             H, N = self.design[own], self.design[~own]
             u, xi = cp.Variable(H.shape[1], name=f"u{j}"), cp.Variable(len(N), name=f"xi{j}")
@@ -68,7 +69,8 @@ class TwinK(PushedPlanes):
         return Model.of(cp.Minimize(objective), constraints)
 
     def dual(self) -> Model:
-        value, constraints = 0, {}
+        value = 0
+        constraints: dict[str, cp.Constraint] = {}
         for j, (own, _, r, c) in enumerate(self.pushes, start=1):
             L = self.whitened(j - 1, ~own)  # LLᵀ = N(HᵀH + δI)⁻¹Nᵀ
             alpha = cp.Variable(len(L), name=f"alpha{j}")

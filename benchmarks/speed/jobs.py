@@ -99,7 +99,9 @@ def plain_dual(Q, C, solver, y=None):
 
     a = cp.Variable(len(Q))
     objective = cp.Minimize(cp.quad_form(a, Q, assume_PSD=True) / 2 - cp.sum(a))
-    return cp.Problem(objective, [a >= 0, a <= C, *([] if y is None else [y @ a == 0])]).solve(solver)
+    return cp.Problem(objective, [a >= 0, a <= C, *([] if y is None else [y @ a == 0])]).solve(
+        solver
+    )
 
 
 def plain_twin(kernel, X, y):
@@ -121,7 +123,9 @@ def exact(data, kernel):
         return lambda: svmref.solve(formulations.SoftMargin(X, signs(y), kernel=kernel))
 
     def peer(X, y):
-        return lambda: plain_dual(np.outer(signs(y), signs(y)) * kernel(X), 1.0, "CLARABEL", signs(y))
+        return lambda: plain_dual(
+            np.outer(signs(y), signs(y)) * kernel(X), 1.0, "CLARABEL", signs(y)
+        )
 
     return Job("exact path", data, repr(kernel), ours, {"CVXPY, Clarabel": peer})
 

@@ -8,6 +8,9 @@ from battery import KERNELS, METHODS
 from svmref import InputError, NotConvexError, Sigmoid, certify, solve
 from svmref.formulations.two_planes import TwoPlanes
 from svmref.solvers.exact import available, run_model
+from svmref.solvers.proposal import Request
+from svmref.solvers.settings import Settings
+from svmref.solvers.smo import solve_by_smo
 
 every_method = pytest.mark.parametrize("name", METHODS)
 every_kernel = pytest.mark.parametrize("kernel", KERNELS)
@@ -48,12 +51,9 @@ def test_smo_converges_with_no_crossover(name, kernel, monkeypatch):
     """Small blocks force the outer loop, shrinking and all, on a problem that is quick to solve."""
     monkeypatch.setattr("svmref.solvers.smo.engine.WHOLE", 24)
     monkeypatch.setattr("svmref.solvers.smo.engine.BLOCK", 16)
-    from svmref.solvers.settings import Settings
-    from svmref.solvers.smo import descend
-
     problem = battery.problem(name, kernel, n=80)
     qp = problem.qp
-    descent = descend(qp.point(qp.feasible()), 1e-10, 1e-10, 10**7, Settings(), single=False)
+    descent = solve_by_smo(qp.point(qp.feasible()), Request(1e-10, 1e-10, 10**7, False, Settings()))
     assert descent.converged
     reached = problem.dual_value(qp.point(qp.feasible(descent.a)))
     assert reached == pytest.approx(solve(problem).objective, rel=1e-9)
@@ -73,7 +73,7 @@ def test_indefinite_kernel_is_refused_or_called_stationary(name):
         return
     if np.isinf(problem.qp.upper).any():
         with pytest.raises(NotConvexError):  # nothing keeps the multipliers finite
-            solve(problem, "fast")
+            solve(problem, "smo")
         return
     solution = solve(problem, "fast")
     assert solution.status == "stationary point"

@@ -75,7 +75,9 @@ class TwinKSVC(SVMClassifier):
         f = self._outputs(X)
         lead = self._reach + f * np.resize([1, -1], f.shape[1])
         owner = np.eye(len(self.classes_))[np.ravel(class_pairs(len(self.classes_)))]
-        scores = TIES[self.ties]((lead > 0) @ owner, lead @ owner)
+        # Support vectors of the rest lie exactly on a threshold, so rounding must not give a vote.
+        error = 1e-9 + min(max(found.kkt_violation for found in self.certificates_), self.tol)
+        scores = TIES[self.ties]((lead > error) @ owner, lead @ owner)
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
 

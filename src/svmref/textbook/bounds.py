@@ -138,7 +138,7 @@ def vc_bound(training_error: float, n: int, h: float, eta: float = 0.05) -> floa
     :math:`\sqrt{(h(\ln(2n/h) + 1) - \ln(\eta/4))/n}`.
 
     >>> round(vc_bound(0.0, n=10_000, h=3), 4)
-    0.0582
+    0.0581
     """
     n, h, eta = checks.integer(n, "n"), checks.positive(h, "h"), checks.positive(eta, "eta")
     error = checks.positive(training_error, "training_error", or_zero=True)
