@@ -1,0 +1,175 @@
+"""The Lagrangian dual of a model, worked out as one would on paper."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from svmref.arrays import Array
+from svmref.lazy import sympy
+from svmref.textbook.notation import LATEX, TEXT, Notation
+from svmref.textbook.program import Program, read
+
+MOST = 150
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Derivation:
+    """Each step as SymPy objects. It prints as text, and as mathematics in a notebook."""
+
+    program: Program
+    stationarity: dict[Any, Any]  #: ∂L/∂x for each variable x; all must be zero
+    recovery: dict[Any, Any]  #: the variables that stationarity fixes, in terms of the multipliers
+    dual: Any  #: to be minimised; its optimum is minus the primal's
+    dual_constraints: list[Any]
+
+    @property
+    def variables(self) -> dict[str, Array]:
+        """The symbols of each variable, by name."""
+        return self.program.variables
+
+    @property
+    def multipliers(self) -> dict[str, Array]:
+        """The symbols of each constraint's multipliers, by the constraint's name."""
+        return self.program.multipliers
+
+    @property
+    def lagrangian(self) -> Any:
+        """With a kernel, a product of two of w and φ_i is their inner product."""
+        return self.program.lagrangian
+
+    @property
+    def gram(self) -> Any:
+        """The exact Gram matrix."""
+        return sympy.Matrix(self.program.space.numbers.gram)
+
+    @property
+    def kkt(self) -> dict[str, list[Any]]:
+        """The four groups of KKT conditions."""
+        conditions = self.program.conditions
+        signed = [c for c in conditions if not c.is_equality]
+        return {
+            "stationarity": [_relation(slope, True) for slope in self.stationarity.values()],
+            "primal feasibility": [_relation(-c.value, c.is_equality) for c in conditions],
+            "dual feasibility": [_relation(c.multiplier, False) for c in signed],
+            "complementary slackness": [_relation(c.multiplier * c.value, True) for c in signed],
+        }
+
+    def _sections(self, say: Notation) -> dict[str, list[str]]:
+        program, space = self.program, self.program.space
+        say = say.about(program)
+        conditions = program.conditions
+        signed = [c for c in conditions if not c.is_equality]
+        products = {c: say.product(c.multiplier, -c.value) for c in conditions}
+        kernel = {"Kernel": say.gram(space.numbers.gram)} if space.phi else {}
+        return {
+            "Primal": [
+                say.minimise(program.objective),
+                *(
+                    say.labelled(say.relation(_relation(-c.value, c.is_equality)), c.multiplier)
+                    for c in conditions
+                ),
+            ],
+            "Lagrangian": [
+                f"L = {say.quadratic(program.objective)}",
+                *(f"{say.indent}{say.minus} {product}" for product in products.values()),
+            ],
+            "Stationarity": [
+                f"{say.slope(x)} = {say.sum(slope)} = 0" for x, slope in self.stationarity.items()
+            ],
+            "Recovery": [f"{say.symbol(x)} = {say.sum(v)}" for x, v in self.recovery.items()],
+            **kernel,
+            "Dual": [say.minimise(self.dual), *map(say.relation, self.dual_constraints)],
+            "KKT: stationarity, the primal's constraints, and": [
+                f"{say.symbol(c.multiplier)} {say.signs['>=']} 0,{say.indent}{products[c]} = 0"
+                for c in signed
+            ],
+        }
+
+    def __repr__(self) -> str:
+        sections = self._sections(TEXT).items()
+        return "\n\n".join("\n  ".join([title, *lines]) for title, lines in sections if lines)
+
+    def _repr_markdown_(self) -> str:
+        return "\n\n".join(
+            f"**{title}**\n\n$$\\begin{{aligned}}\n& "
+            + " \\\\\n& ".join(lines)
+            + "\n\\end{aligned}$$"
+            for title, lines in self._sections(LATEX).items()
+            if lines
+        )
+
+
+def _relation(value: Any, is_equality: bool) -> Any:
+    """``value`` = 0 or ``value`` ≥ 0, with the constant on the right and a leading plus."""
+    constant, rest = value.as_independent(*value.free_symbols, as_Add=True)
+    kind = sympy.Eq if is_equality else sympy.Ge
+    negative = [term.could_extract_minus_sign() for term in sympy.Add.make_args(rest)]
+    if all(negative) or (is_equality and rest.could_extract_minus_sign()):
+        constant, rest, kind = -constant, -rest, sympy.Eq if is_equality else sympy.Le
+    return kind(rest, -constant, evaluate=False)
+
+
+def _stationary(slopes: list[Any], unknowns: list[Any]) -> tuple[dict[Any, Any], list[Any]]:
+    """Solve linear equations. Return the unknowns that they fix, and what else they demand.
+
+    An unknown that they leave open is set to zero: once the demands are met, it has no effect.
+    """
+    if not unknowns:
+        return {}, []
+    A, right = sympy.linear_eq_to_matrix(slopes, unknowns)
+    reduced, pivots = A.row_join(sympy.eye(len(slopes))).rref()
+    sides = [sympy.expand(side) for side in reduced[:, len(unknowns) :] * right]
+    fixed = {unknowns[p]: side for p, side in zip(pivots, sides, strict=True) if p < len(unknowns)}
+    return fixed, [side for side in sides[len(fixed) :] if side != 0]
+
+
+def _at(quadratic: Any, unknowns: list[Any], fixed: dict[Any, Any]) -> Any:
+    """The stationary value of ½xᵀPx + qᵀx + r, which is ½qᵀx + r."""
+    origin = dict.fromkeys(unknowns, sympy.S.Zero)
+    halves = (quadratic.diff(x).xreplace(origin) * value / 2 for x, value in fixed.items())
+    return sympy.expand(sympy.Add(quadratic.xreplace(origin), *halves))
+
+
+def derive(problem: Any) -> Derivation:
+    """Derive the Lagrangian, stationarity, the dual and the KKT conditions of a small instance.
+
+    ``problem`` is a formulation, or any :class:`~svmref.formulations.Model` that is a quadratic
+    program. Nothing is looked up: the steps are computed from the CVXPY expressions. The dual is
+    stated as a minimisation. A model that maximises is negated first.
+
+    >>> from svmref.formulations import HardMargin
+    >>> steps = derive(HardMargin([[3, 3], [4, 3], [1, 1]], [1, 1, -1]))
+    >>> print(str(steps).split("Dual")[1].splitlines()[1])
+      minimise ½(18α₁² + 25α₂² + 2α₃² + 42α₁α₂ − 12α₁α₃ − 14α₂α₃) − α₁ − α₂ − α₃
+    """
+    program = read(problem, MOST)
+    lagrangian, unknowns = sympy.expand(program.lagrangian), program.unknowns
+    slopes = {x: lagrangian.diff(x) for x in unknowns}
+    recovery, equalities = _stationary(list(slopes.values()), unknowns)
+    value = _at(lagrangian, unknowns, recovery)
+
+    # The first constraint's multipliers are the dual's variables, as are those of its like.
+    conditions = program.conditions
+    kept = {c.multiplier for c in conditions if c.name.startswith(("margin", conditions[0].name))}
+    others = [c for c in conditions if c.multiplier not in kept]
+
+    # A multiplier that nothing constrains, such as that of Σ w_c = 0, is optimised away.
+    bound = set().union(*(equality.free_symbols for equality in equalities))
+    free = [c.multiplier for c in others if c.is_equality and c.multiplier not in bound]
+    best, demands = _stationary([value.diff(m) for m in free], free)
+    value, equalities = _at(value, free, best), equalities + demands
+    best = dict.fromkeys(free, sympy.S.Zero) | best
+    recovery = {x: sympy.expand(side.xreplace(best)) for x, side in recovery.items()}
+
+    # One that costs nothing is only a slack: μ = C − α ≥ 0 becomes α ≤ C.
+    signs = [c.multiplier for c in conditions if not c.is_equality]
+    for m in (c.multiplier for c in reversed(others) if not value.has(c.multiplier)):
+        equality = next((e for e in reversed(equalities) if e.has(m)), None)
+        if equality is not None and equality.coeff(m).is_number:
+            change = {m: sympy.expand(m - equality / equality.coeff(m))}
+            signs = [sympy.expand(sign.xreplace(change)) for sign in signs]
+            equalities = [sympy.expand(e.xreplace(change)) for e in equalities]
+
+    in_numbers = program.space.substitute_gram
+    constraints = [_relation(in_numbers(e), True) for e in equalities if e != 0]
+    constraints += [_relation(in_numbers(sign), False) for sign in signs if not sign.is_nonnegative]
+    return Derivation(program, slopes, recovery, -in_numbers(value), constraints)

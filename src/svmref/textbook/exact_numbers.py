@@ -1,0 +1,81 @@
+"""Floats and kernel values as exact numbers."""
+
+from dataclasses import fields
+from fractions import Fraction
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from svmref import kernels
+from svmref.arrays import EPS, Array, dense
+from svmref.lazy import sympy
+
+
+def decimal(value: Any) -> Any:
+    """Read a float as the shortest decimal that rounds to it, so that 0.1 is 1/10."""
+    return sympy.Rational(Fraction(repr(float(value))))
+
+
+def each(function: Any, values: Any) -> Array:
+    """Apply a function to every entry, and keep the results as objects."""
+    return np.asarray(np.frompyfunc(function, 1, 1)(values), dtype=object)
+
+
+def exact_gram(kernel: Any, X: Any) -> Array:
+    """Return K(X, X) in SymPy. A kernel that we know only by its values is read as decimals."""
+    rows = each(decimal, dense(X))
+    match kernel:
+        case kernels.Linear():
+            return np.asarray(rows @ rows.T)
+        case kernels.Polynomial(degree, gamma, coef0):
+            return np.asarray((rows @ rows.T * decimal(gamma) + decimal(coef0)) ** degree)
+        case kernels.RBF(gamma) | kernels.ExponentialRBF(gamma):
+            squares = ((rows[:, None] - rows) ** 2).sum(axis=2)
+            sizes = squares if isinstance(kernel, kernels.RBF) else each(sympy.sqrt, squares)
+            return each(sympy.exp, sizes * -decimal(gamma))
+        case kernels.Wavelet(a):
+            t = (rows[:, None] - rows) / decimal(a)
+            factors = each(lambda t: sympy.cos(7 * t / 4) * sympy.exp(-(t**2) / 2), t)
+            return np.asarray(factors.prod(axis=2))
+    K = each(decimal, kernel(X))
+    return np.asarray((K + K.T) / 2)
+
+
+class Numbers:
+    """Reads the constants of a formulation's model.
+
+    What the user gave is a decimal. What the formulation computed from it in float64, such as
+    1/(νn) or a kernel value, is restored to the number that was meant.
+    """
+
+    def __init__(self, source: Any) -> None:
+        self.source = source
+        given = [] if source is None else [getattr(source, item.name) for item in fields(source)]
+        arrays = [np.abs(dense(v)).ravel() for v in given if isinstance(v, float) or np.ndim(v)]
+        self.given = {float(value) for array in arrays for value in array}
+
+    @cached_property
+    def gram(self) -> Array:
+        return exact_gram(self.source.kernel, self.source.X)
+
+    @cached_property
+    def _kernel_values(self) -> dict[float, Any]:
+        if self.source is None:
+            return {}
+        gram = self.source.gram
+        pairs = zip(
+            [*gram.matrix().ravel(), *gram.diagonal],
+            [*self.gram.ravel(), *self.gram.diagonal()],
+            strict=True,
+        )
+        return {abs(float(value)): abs(exact) for value, exact in pairs if exact.is_Rational}
+
+    def __call__(self, value: Any) -> Any:
+        size = abs(float(value))
+        if size in self.given or size == float(f"{size:.9g}"):
+            return decimal(value)
+        if size in self._kernel_values:
+            return int(np.sign(value)) * self._kernel_values[size]
+        near = Fraction(float(value)).limit_denominator(10**5)
+        return sympy.Rational(near) if abs(near - value) <= 2 * EPS * size else decimal(value)

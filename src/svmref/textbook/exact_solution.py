@@ -1,0 +1,226 @@
+"""Solutions as fractions, with the KKT conditions verified in exact arithmetic."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from svmref.arrays import Array
+from svmref.errors import InputError, NotCertifiedError, NotConvexError
+from svmref.formulations import HardMargin, Model
+from svmref.lazy import sympy
+from svmref.solvers.separability import require_separable
+from svmref.textbook.changed import planes, propose
+from svmref.textbook.complementarity import Row, solve_complementarity
+from svmref.textbook.exact_numbers import each
+from svmref.textbook.program import Program, primal_of, read
+
+MOST = 600
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RationalSolution:
+    """An exact optimum. Arrays hold :class:`~fractions.Fraction` objects."""
+
+    model: Model
+    objective: Fraction
+    variables: dict[str, Any]  #: by name; with a kernel, w is given by its weights on the φ_i
+    multipliers: dict[str, Any]  #: by the name of the constraint
+    bias_interval: Any  #: the least and the greatest optimal b, or None if the model has no b
+
+    @property
+    def alpha(self) -> Any:
+        """The multipliers, in the shape that the formulation states."""
+        solved = {name: SimpleNamespace(dual_value=m) for name, m in self.multipliers.items()}
+        values = {name: SimpleNamespace(value=v) for name, v in self.variables.items()}
+        model = self.model._replace(variables=values, constraints=solved)  # type: ignore[arg-type]
+        if self.model.source is None:
+            raise AttributeError("alpha belongs to a formulation's model; use multipliers.")
+        return self.model.source.read(model)
+
+    @property
+    def b(self) -> Any:
+        """The bias: the midpoint of its interval."""
+        return planes(self.variables)[1] + Fraction(0)
+
+    @property
+    def w(self) -> Array:
+        """The weights, for the linear kernel."""
+        if self.model.source is not None and not self.model.source.gram.is_linear:
+            raise AttributeError("w exists only for the linear kernel; use alpha.")
+        return np.asarray(planes(self.variables)[0])
+
+    def __repr__(self) -> str:
+        shown = {"objective": self.objective, **self.variables}
+        if self.model.source is not None and not self.model.source.gram.is_linear:
+            shown.pop("w", None)
+        shown |= {f"multipliers[{name!r}]": value for name, value in self.multipliers.items()}
+        width, plain = max(map(len, shown)), {"object": str}
+        lines = (
+            f"  {name:<{width}}  "
+            + np.array2string(
+                np.asarray(value), separator=", ", prefix=" " * (width + 4), formatter=plain
+            )  # type: ignore[call-overload]
+            for name, value in shown.items()
+        )
+        return "\n".join(["RationalSolution (KKT verified exactly)", *lines])
+
+
+def _in_numbers(program: Program) -> tuple[Any, list[tuple[Any, bool]], dict[str, Array]]:
+    """Return the objective, conditions and variables, with each vector written as Σ β_i φ_i."""
+    space, expansions, variables = program.space, {}, dict(program.variables)
+    for name, array in program.variables.items():
+        if array.flat[0] in space.vectors:
+            weights = np.array([[sympy.Dummy() for _ in space.phi] for _ in array.flat])
+            expansions.update(zip(array.flat, weights @ np.array(space.phi), strict=True))
+            variables[name] = weights.reshape(*array.shape, -1)
+
+    def plain(expression: Any) -> Any:
+        return space.substitute_gram(expression.xreplace(expansions))
+
+    conditions = []
+    for c in program.conditions:  # a vector is zero if its product with every φ_i is
+        probes = space.phi if c.multiplier in space.vectors else [1]
+        conditions += [(plain(c.value * probe), c.is_equality) for probe in probes]
+    return plain(program.objective), conditions, variables
+
+
+def _require_rational_kernel(program: Program) -> None:
+    numbers = program.space.numbers
+    if numbers.source is None or numbers.source.gram.is_linear:
+        return
+    if not all(value.is_Rational for value in numbers.gram.flat):
+        raise InputError(
+            f"{numbers.source.kernel!r} has irrational values here, so the solution has no "
+            "fractions. Use the linear or a polynomial kernel, or solve()."
+        )
+    if program.space.phi and not numbers.source.kernel.always_psd:
+        if not sympy.Matrix(numbers.gram).is_positive_semidefinite:
+            raise NotConvexError("Read as decimals, the Gram matrix is not positive semidefinite.")
+
+
+def _terms(expression: Any, index: dict[Any, int]) -> list[tuple[list[int], Fraction]]:
+    return [
+        (
+            [index[x] for x, n in term.as_powers_dict().items() if x != 1 for _ in range(n)],
+            Fraction(c),
+        )
+        for term, c in expression.as_coefficients_dict().items()
+        if c
+    ]
+
+
+def _value(row: Row, z: list[Fraction]) -> Fraction:
+    return sum((c if j is None else c * z[j] for j, c in row.items()), Fraction(0))
+
+
+def _kkt_rows(
+    slopes: list[Row], conditions: list[tuple[Row, bool]]
+) -> tuple[list[Row], dict[int, None]]:
+    """Return ∂L/∂x and −g(x) as functions of z = (x, λ), and which z_i are free."""
+    rows, size = [dict(row) for row in slopes], len(slopes)
+    for i, (g, _) in enumerate(conditions, size):
+        rows.append({j: -c for j, c in g.items()})
+        for j, c in g.items():
+            if j is not None:
+                rows[j][i] = c
+    equalities = (i for i, (_, is_equality) in enumerate(conditions, size) if is_equality)
+    return rows, dict.fromkeys([*range(size), *equalities])
+
+
+def _extremes(
+    z: list[Fraction], slopes: list[Row], conditions: list[tuple[Row, bool]], b: int
+) -> list[list[Fraction]]:
+    """Return the optima with the least and the greatest variable ``b``, where those exist."""
+    size = len(slopes)
+    curved = {j for j in range(size) if j in slopes[j]}
+    face: list[tuple[Row, bool]] = []
+    for (g, is_equality), multiplier in zip(conditions, z[size:], strict=True):
+        constant = _value({j: c for j, c in g.items() if j is None or j in curved}, z)
+        row: Row = {j: c for j, c in (g | {None: constant}).items() if c and j not in curved}
+        face.append((row, is_equality or multiplier != 0))
+    ends = []
+    for direction in (1, -1) if b not in curved else ():
+        cost: list[Row] = [{None: Fraction(direction)} if j == b else {} for j in range(size)]
+        if end := solve_complementarity(*_kkt_rows(cost, face)):
+            ends.append([z[j] if j in curved else end[j] for j in range(size)] + z[size:])
+    return ends or [z]
+
+
+def rational(problem: Any) -> RationalSolution:
+    """Solve a small formulation, or a changed model, in exact arithmetic.
+
+    Each float of the input is read as its shortest decimal. The kernel's values must be rational,
+    as those of the linear and polynomial kernels are.
+
+    >>> from svmref.formulations import SoftMargin
+    >>> exact = rational(SoftMargin([[3, 3], [4, 3], [1, 1]], [1, 1, -1], C=0.125))
+    >>> print(exact.objective, exact.b, *exact.bias_interval)
+    3/16 -5/8 -3/4 -1/2
+    """
+    program, model = read(problem, MOST), primal_of(problem)
+    _require_rational_kernel(program)
+    objective, stated, variables = _in_numbers(program)
+    index = {x: j for j, x in enumerate(x for array in variables.values() for x in array.flat)}
+    terms, size = _terms(objective, index), len(index)
+    slopes: list[Row] = [{} for _ in index]
+    for factors, c in terms:
+        for j, other in zip(
+            factors, [*factors[1:], factors[0]] if factors[1:] else [None], strict=False
+        ):
+            slopes[j][other] = slopes[j].get(other, 0) + c
+    conditions: list[tuple[Row, bool]] = [
+        ({next(iter(factors), None): c for factors, c in _terms(g, index)}, is_equality)
+        for g, is_equality in stated
+    ]
+    position, count = {}, size  # of each multiplier in z
+    for c in program.conditions:
+        position[c.multiplier] = count
+        count += len(program.space.phi) if c.multiplier in program.space.vectors else 1
+
+    rows, free = _kkt_rows(slopes, conditions)
+    z = solve_complementarity(rows, free, _guess(model, program, position))
+    if z is None:
+        if isinstance(problem, HardMargin):
+            require_separable(problem)
+        raise InputError("The model has no optimum: it is infeasible or unbounded.")
+
+    interval = None
+    if "b" in variables:
+        biases = [index[b] for b in variables["b"].flat]
+        ends = [_extremes(z, slopes, conditions, b) for b in biases]
+        limits = [[pair[0][b], pair[-1][b]] for pair, b in zip(ends, biases, strict=True)]
+        interval = np.array(limits).reshape(*variables["b"].shape, 2)
+        z = [
+            sum(values, Fraction(0)) / len(values)
+            for values in zip(*(e for pair in ends for e in pair), strict=True)
+        ]
+
+    for i, row in enumerate(rows):
+        w = _value(row, z)
+        if w != 0 if i in free else min(w, z[i]) != 0:
+            raise NotCertifiedError("The exact KKT check failed. Please report this instance.")
+
+    def values(arrays: dict[str, Array], where: dict[Any, int]) -> dict[str, Any]:
+        known = {name: a for name, a in arrays.items() if a.flat[0] not in program.space.vectors}
+        return {name: each(lambda x: z[where[x]], array)[()] for name, array in known.items()}
+
+    optimum = sum(
+        (c * np.prod([z[j] for j in factors] or [Fraction(1)]) for factors, c in terms), Fraction(0)
+    )
+    named = values(variables, index), values(program.multipliers, position)
+    return RationalSolution(model, program.sign * optimum, *named, interval)
+
+
+def _guess(model: Model, program: Program, position: dict[Any, int]) -> list[int]:
+    """Return the multipliers that a float solver finds positive. It only saves pivots."""
+    solved, _ = propose(model)
+    guess = []
+    for name, constraint in solved.constraints.items():
+        symbols, found = program.multipliers[name], constraint.dual_value
+        if found is not None and np.size(found) == symbols.size:
+            active = np.ravel(found > np.abs(constraint.expr.value))
+            guess += [position[m] for m in symbols.ravel()[active]]
+    return guess

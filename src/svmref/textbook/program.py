@@ -1,0 +1,184 @@
+"""A CVXPY model, read term by term into SymPy."""
+
+from dataclasses import dataclass
+from functools import reduce
+from itertools import chain, count
+from operator import add
+from typing import Any
+
+import numpy as np
+
+from svmref.arrays import Array, dense
+from svmref.errors import InputError, TooLargeError
+from svmref.formulations import Model
+from svmref.lazy import cp, sympy
+from svmref.textbook.exact_numbers import Numbers, each
+from svmref.textbook.feature_space import FeatureSpace
+
+#: The letters that textbooks give these constraints' multipliers, and those for any other.
+LETTERS = {"margin": "alpha", "slack": "mu"}
+SPARE_LETTERS = ("nu", "eta", "kappa", "theta", "sigma", "tau", "omega")
+
+
+@dataclass(frozen=True)
+class Condition:
+    """One scalar constraint: ``value`` ≤ 0, or ``value`` = 0."""
+
+    name: str
+    value: Any
+    is_equality: bool
+    multiplier: Any
+
+
+@dataclass(frozen=True)
+class Program:
+    """Minimise a quadratic under affine conditions, with exact coefficients."""
+
+    objective: Any
+    conditions: list[Condition]
+    variables: dict[str, Array]
+    multipliers: dict[str, Array]
+    sign: int  #: −1 if the model maximises; ``objective`` is then its negative
+    space: FeatureSpace
+
+    @property
+    def unknowns(self) -> list[Any]:
+        return [symbol for symbols in self.variables.values() for symbol in symbols.flat]
+
+    @property
+    def lagrangian(self) -> Any:
+        return sympy.Add(self.objective, *(c.multiplier * c.value for c in self.conditions))
+
+
+def symbols(name: str, shape: tuple[int, ...]) -> Array:
+    """Return an array of symbols, numbered from 1 as a book does."""
+    names = ["_".join([name, *(str(i + 1) for i in index)]) for index in np.ndindex(shape)]
+    return np.array([sympy.Symbol(name) for name in names], dtype=object).reshape(shape)
+
+
+def primal_of(problem: Any) -> Model:
+    """Accept a formulation or a model."""
+    model = problem if isinstance(problem, Model) else getattr(problem, "primal", lambda: None)()
+    if not isinstance(model, Model):
+        raise InputError(f"Expected a formulation or a Model, not {problem!r}.")
+    return model
+
+
+def named_constraints(model: Model) -> dict[str, Any]:
+    """Return the constraints, with those that a variable hides in ``nonneg=True`` or the like."""
+    hidden = {
+        f"{name}_domain{i or ''}": constraint
+        for name, variable in model.variables.items()
+        for i, constraint in enumerate(variable.domain)
+    }
+    return model.constraints | hidden
+
+
+def require_convex(model: Model) -> None:
+    """Refuse a model that is not convex by CVXPY's rules, naming the part."""
+    if model.problem.is_mixed_integer():
+        raise InputError("The model has integer variables, so it has no KKT conditions.")
+    sense = type(model.problem.objective)
+    terms = {name: sense(term) for name, term in model.terms.items()}
+    for name, part in chain(terms.items(), model.constraints.items()):
+        if not part.is_dcp():
+            raise InputError(f"{name!r} makes the model non-convex by CVXPY's rules.")
+
+
+def read(problem: Any, most: int) -> Program:
+    """Read a formulation's primal, or any model, of at ``most`` so many constraints."""
+    _require_small(getattr(problem, "n", 0), most)
+    model = primal_of(problem)
+    require_convex(model)
+    constraints = named_constraints(model)
+    _require_small(sum(c.size for c in constraints.values()), most)
+    _require_small(sum(v.size for v in model.variables.values()), most)
+
+    variables = {name: symbols(name, v.shape) for name, v in model.variables.items()}
+    numbers = Numbers(model.source)
+    space = FeatureSpace(model.source, numbers)
+
+    def value(node: Any) -> Array:
+        if isinstance(node, cp.Variable):
+            return variables[node.name()]
+        if not node.variables():
+            constant = dense(node.value)
+            if not np.isfinite(constant).all():
+                raise InputError("The model holds an infinite number. Leave that bound out.")
+            features = space.recognise(constant)
+            return each(numbers, constant) if features is None else features
+        result = _apply(node, [value(argument) for argument in node.args])
+        return np.asarray(result, dtype=object).reshape(node.shape)
+
+    conditions, multipliers = [], {}
+    letters = _letters(constraints, set(variables))
+    for name, constraint in constraints.items():
+        is_equality = isinstance(constraint, cp.constraints.Equality)
+        plain = is_equality or isinstance(constraint, cp.constraints.Inequality)
+        if not plain or not constraint.expr.is_affine():
+            raise InputError(
+                f"The constraint {name!r} is not an affine <=, >= or ==, so the model is not a "
+                "quadratic program. solve(model) can still solve it."
+            )
+        multipliers[name] = symbols(letters[name], constraint.shape)
+        pairs = zip(value(constraint.expr).flat, multipliers[name].flat, strict=True)
+        conditions += [Condition(name, sympy.expand(g), is_equality, m) for g, m in pairs]
+
+    sign = 1 if isinstance(model.problem.objective, cp.Minimize) else -1
+    objective = sympy.expand(sign * value(model.problem.objective.expr).item())
+    program = Program(objective, conditions, variables, multipliers, sign, space)
+    return space.collapse(program)
+
+
+def _require_small(size: int, most: int) -> None:
+    if size > most:
+        raise TooLargeError(
+            f"Exact algebra is for small instances: at most {most} variables and as many "
+            f"constraints, and this one has {size:,} or more. Use fewer rows, or solve()."
+        )
+
+
+def _letters(constraints: dict[str, Any], taken: set[str]) -> dict[str, str]:
+    spare = (f"{letter}{i or ''}" for i in count() for letter in SPARE_LETTERS)
+    letters = {}
+    for name in constraints:
+        stem = name.rstrip("0123456789")
+        usual = [LETTERS[stem] + name[len(stem) :]] if stem in LETTERS else []
+        letters[name] = next(letter for letter in chain(usual, spare) if letter not in taken)
+    return letters
+
+
+def _apply(node: Any, args: list[Array]) -> Any:
+    """Evaluate one CVXPY atom on arrays of SymPy expressions."""
+    x = args[0]
+    match type(node).__name__:
+        case "AddExpression":
+            return reduce(add, args)
+        case "multiply":
+            return x * args[1]
+        case "MulExpression":
+            return x @ args[1] if x.ndim and args[1].ndim else x * args[1]
+        case "DivExpression":
+            return x / args[1]
+        case "Power" | "PowerApprox" | "power" if node.p.value in (1, 2) and node.is_quadratic():
+            return x ** int(node.p.value)
+        case "quad_over_lin" if node.is_quadratic():
+            return (x**2).sum(axis=getattr(node, "axis", None)) / args[1].item()
+        case "QuadForm":
+            return x.ravel() @ args[1] @ x.ravel()
+    if node.is_atom_affine():
+        # What is left only moves, negates or adds entries, so its action on unit vectors says all.
+        result = np.zeros(node.shape, dtype=object)
+        for position, argument in enumerate(args):
+            for index in np.ndindex(argument.shape):
+                units = [np.zeros(other.shape) for other in args]
+                units[position][index] = 1
+                image = dense(node.numeric(units)).reshape(node.shape)
+                for target in map(tuple, np.argwhere(image)):
+                    result[target] += int(image[target]) * argument[index]
+        if len(args) == 1 or type(node).__name__ in ("Hstack", "Vstack", "Concatenate"):
+            return result
+    raise InputError(
+        f"The model uses {type(node).__name__}, so it is not a quadratic program as written. "
+        "State that part with a slack variable, or use solve(model)."
+    )
