@@ -1,0 +1,121 @@
+import cvxpy as cp
+import numpy as np
+import pytest
+from sklearn.datasets import load_breast_cancer
+from sklearn.linear_model import LogisticRegression
+
+import battery
+import worked_examples as examples
+from svmref import InputError, NotCertifiedError, solve
+from svmref.formulations import SoftMargin
+from svmref.textbook import kkt_table, point_table
+from svmref.textbook.conic import ConicForm
+
+
+@pytest.fixture
+def problem():
+    return battery.problem("hinge-free")
+
+
+def test_the_original_is_untouched(problem):
+    model = problem.primal()
+    before = str(model.problem)
+    changed = model.with_constraints(positive=model.variables["w"] >= 0)
+    changed.problem.solve(solver="CLARABEL")
+    solve(model)
+    assert str(model.problem) == before
+    assert model.variables["w"].value is None
+    assert model.constraints["margin"].dual_value is None
+
+
+def test_non_negative_weights(problem):
+    model = problem.primal()
+    solution = solve(model.with_constraints(positive=model.variables["w"] >= 0))
+    alpha, nu = solution.multipliers["margin"], solution.multipliers["positive"]
+    assert nu.max() > 0.1
+    assert solution.w == pytest.approx(problem.X.T @ (alpha * problem.y) + nu, abs=1e-12)
+    assert nu * solution.w == pytest.approx(0, abs=1e-12)
+    assert solution.decision_function(problem.X) == pytest.approx(
+        problem.X @ solution.w + solution.b
+    )
+    assert kkt_table(solution, 1e-12)["holds"].all()
+    assert point_table(solution)["slack"].to_numpy() == pytest.approx(solution.variables["xi"])
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf", "precomputed"])
+@pytest.mark.parametrize("name", battery.METHODS)
+def test_an_unchanged_model_predicts_as_its_formulation(name, kernel):
+    problem = battery.problem(name, kernel, n=12)
+    generic, stock = solve(problem.primal()), solve(problem)
+    assert generic.objective == pytest.approx(stock.objective, rel=1e-8)
+    Z = problem.X if kernel == "precomputed" else problem.X + 0.3
+    difference = generic.decision_function(Z) - stock.decision_function(Z)
+    assert difference - (generic.b - stock.b) == pytest.approx(0, abs=1e-6)
+    assert np.all(np.abs(generic.b - stock.b) <= np.ptp(stock.bias_interval, axis=-1) + 1e-6)
+
+
+def test_a_kernel_that_is_positive_only_after_centring():
+    X, y = battery.data("hinge-free")
+    problem = SoftMargin(X, y, kernel=lambda X, Z: -((X[:, None] - Z) ** 2).sum(axis=2))
+    expected = solve(problem).decision_function(X + 1)
+    assert solve(problem.primal()).decision_function(X + 1) == pytest.approx(expected, abs=1e-7)
+
+
+def test_changes_chain_by_the_names_of_variables(problem):
+    model = problem.primal()
+    xi, b = model.variables["xi"], model.variables["b"]
+    changed = (
+        model.with_terms(xi=problem.C * cp.sum_squares(xi) / 2)
+        .with_constraints(slack=None)
+        .with_terms(bias=cp.square(b) / 2)
+    )
+    stock = solve(problem.changed(loss="squared_hinge", bias="penalized"))
+    assert list(changed.terms) == ["w", "xi", "bias"]
+    assert solve(changed).multipliers["margin"] == pytest.approx(stock.alpha, abs=1e-10)
+
+
+def test_the_logistic_loss(problem):
+    model = problem.primal()
+    loss = problem.C * cp.sum(cp.logistic(model.variables["xi"] - 1))
+    solution = solve(model.with_terms(xi=loss).with_constraints(slack=None))
+    peer = LogisticRegression(C=problem.C, tol=1e-12).fit(problem.X, problem.y)
+    assert solution.w == pytest.approx(peer.coef_[0], abs=1e-5)
+
+
+def test_a_norm_constraint(problem):
+    model, size = problem.primal(), np.linalg.norm(solve(problem).w)
+    ball = cp.norm2(model.variables["w"]) <= size
+    solution = solve(model.with_terms(w=None).with_constraints(ball=ball))
+    assert solution.multipliers["ball"] == pytest.approx(size, rel=1e-4)
+
+
+def test_unscaled_data():
+    X, y = load_breast_cancer(return_X_y=True)
+    assert solve(SoftMargin(X, 2 * y - 1).primal()).objective == pytest.approx(48.87572571)
+
+
+def test_the_solvers_status_does_not_decide(problem, monkeypatch):
+    residuals = ConicForm.residuals
+    monkeypatch.setattr(ConicForm, "residuals", lambda form, x, z: residuals(form, x * 1.0001, z))
+    with pytest.raises(NotCertifiedError, match="KKT"):
+        solve(problem.primal())
+
+
+def test_refusals():
+    model = examples.five_points.primal()
+    w = model.variables["w"]
+    changed = model.with_constraints(positive=w >= 0)
+    for attempt, message in [
+        (lambda: solve(changed, solver="smo"), "stock dual"),
+        (changed.dual, "stock dual"),
+        (lambda: solve(model.with_constraints(far=cp.norm2(w) >= 1)), "'far'"),
+        (lambda: model.with_constraints(slack=None), "only 'margin'"),
+        (lambda: model.with_constraints(positive=True), "CVXPY constraint"),
+        (lambda: model.with_terms(extra=w), "scalar"),
+        (lambda: model.with_terms(extra=cp.Variable(name="w")), "Two variables"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            attempt()
+    with pytest.raises(NotCertifiedError, match="infeasible"):
+        solve(changed)
+    assert "alpha" in model.dual().variables

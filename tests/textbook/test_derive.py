@@ -1,0 +1,153 @@
+import cvxpy as cp
+import numpy as np
+import pytest
+import sympy
+from scipy.optimize import linprog
+
+import battery
+import worked_examples as examples
+from svmref import RBF, InputError, TooLargeError, solve
+from svmref.formulations import HardMargin, Model, SoftMargin
+from svmref.textbook import derive
+
+
+def test_three_points_give_the_books_dual():
+    steps = derive(examples.three_points)
+    a, b, c = steps.multipliers["margin"]
+    inside = 18 * a**2 + 25 * b**2 + 2 * c**2 + 42 * a * b - 12 * a * c - 14 * b * c
+    assert steps.dual == inside / 2 - a - b - c
+    assert steps.dual_constraints == [sympy.Eq(a + b - c, 0), a >= 0, b >= 0, c >= 0]
+    assert list(steps.recovery.values()) == [3 * a + 4 * b - c, 3 * a + 3 * b - c]
+
+
+def test_the_kkt_conditions_hold_at_the_optimum_only():
+    steps = derive(examples.three_points)
+    symbols = [*steps.variables["w"], steps.variables["b"].item(), *steps.multipliers["margin"]]
+    conditions = [condition for group in steps.kkt.values() for condition in group]
+    optimum = dict(zip(symbols, sympy.S("1/2, 1/2, -2, 1/4, 0, 1/4"), strict=True))
+    assert all(condition.subs(optimum) for condition in conditions)
+    for symbol in symbols:
+        assert not all(condition.subs(optimum | {symbol: 3}) for condition in conditions)
+
+
+def test_the_slack_multiplier_becomes_a_box():
+    steps = derive(SoftMargin(*examples.THREE, C=0.1))
+    assert all(a <= sympy.S("1/10") in steps.dual_constraints for a in steps.multipliers["margin"])
+    assert steps.dual.free_symbols == set(steps.multipliers["margin"])
+
+
+def test_a_kernel_keeps_phi_symbolic():
+    steps = derive(examples.xor)
+    assert steps.gram == 8 * sympy.eye(4) + sympy.ones(4)
+    assert "w = −α₁φ₁ + α₂φ₂ + α₃φ₃ − α₄φ₄" in str(steps)
+    assert "minimise ½‖w‖²" in str(steps)
+    assert r"\tfrac12 (9{\alpha_{1}}^2" in steps._repr_markdown_()
+
+
+def test_the_rbf_gram_matrix_is_exact():
+    steps = derive(HardMargin([[0], [1]], [1, -1], kernel=RBF(gamma=0.1)))
+    a, b = steps.multipliers["margin"]
+    assert steps.dual == a**2 / 2 + b**2 / 2 - a * b * sympy.exp(sympy.S("-1/10")) - a - b
+
+
+def affine(expressions, symbols):
+    A, right = sympy.linear_eq_to_matrix(expressions, symbols)
+    return np.array(A, float), np.array(right, float).ravel()
+
+
+@pytest.mark.parametrize("kernel", ["linear", "polynomial"])
+@pytest.mark.parametrize("name", battery.METHODS)
+def test_the_derived_dual_is_the_hand_written_one(name, kernel):
+    """At vertices of the derived feasible set and between them, and at the optimum."""
+    X, y = battery.data(name, n=6, d=2, seed=3)
+    problem = battery.METHODS[name].build(X.round(1), y, kernel=battery.KERNELS[kernel])
+    steps, primal, written = derive(problem), problem.primal(), problem.dual()
+    symbols = [m for array in steps.multipliers.values() for m in array.flat]
+    dual = sympy.lambdify([symbols], -steps.dual)
+    equal = [c.lhs - c.rhs for c in steps.dual_constraints if c.rel_op == "=="]
+    below = [c.lts - c.gts for c in steps.dual_constraints if c.rel_op != "=="]
+    limits = (*affine(below or [0], symbols), *affine(equal or [0], symbols))
+
+    def as_alpha(values):
+        parts = iter(values)
+        for constraint, array in steps.multipliers.items():
+            part = np.array([next(parts) for _ in array.flat])
+            if part.size == primal.constraints[constraint].size:
+                primal.constraints[constraint].save_dual_value(part.reshape(array.shape))
+        return problem.pack(problem.read(primal))
+
+    rng = np.random.default_rng(0)
+    corners = [linprog(rng.normal(size=len(symbols)), *limits, bounds=(-9, 9)).x for _ in range(8)]
+    for point in [*corners, *rng.dirichlet(np.ones(8), 4) @ corners]:
+        a = as_alpha(point)
+        assert problem.qp.feasible(a) == pytest.approx(a, abs=1e-7)
+        alpha = problem.unpack(a)
+        parts = alpha if isinstance(alpha, tuple) else [alpha]
+        for variable, value in zip(sorted(written.variables), parts, strict=True):
+            written.variables[variable].value = value
+        assert max(np.max(c.violation()) for c in written.constraints.values()) < 1e-7
+        assert dual(point) == pytest.approx(written.problem.objective.value, rel=1e-9, abs=1e-9)
+    assert best(steps) == pytest.approx(solve(problem).objective, rel=1e-6, abs=1e-8)
+
+
+def best(steps):
+    """Solve a derived dual, and return the primal optimum that it claims."""
+    symbols = [m for array in steps.multipliers.values() for m in array.flat]
+    H, minus_q = affine([steps.dual.diff(s) for s in symbols], symbols)
+    x, constraints = cp.Variable(len(symbols)), []
+    for c in steps.dual_constraints:
+        A, right = affine([c.lhs - c.rhs if c.rel_op == "==" else c.lts - c.gts], symbols)
+        constraints.append(A @ x == right if c.rel_op == "==" else A @ x <= right)
+    objective = cp.Minimize(cp.quad_form(x, cp.psd_wrap(H)) / 2 - minus_q @ x)
+    constant = float(steps.dual.subs(dict.fromkeys(symbols, 0)))
+    return -cp.Problem(objective, constraints).solve(solver="CLARABEL") - constant
+
+
+def test_a_changed_model_gets_its_own_dual():
+    model = SoftMargin(*examples.FIVE, C=2).primal()
+    changed = model.with_constraints(positive=model.variables["w"] >= 0)
+    steps = derive(changed)
+    assert steps.dual.has(*steps.multipliers["positive"])
+    assert best(steps) == pytest.approx(solve(changed).objective, rel=1e-6)
+    assert best(steps) > best(derive(model)) + 0.1
+
+
+def test_a_changed_kernel_model_is_exact():
+    model = SoftMargin(*examples.XOR, kernel=examples.QUADRATIC).primal()
+    changed = model.with_terms(bias=cp.square(model.variables["b"]) / 2)
+    stock = SoftMargin(*examples.XOR, bias="penalized", kernel=examples.QUADRATIC)
+    assert derive(changed).dual == derive(stock).dual
+
+
+def test_a_sign_hidden_in_a_variable_is_a_constraint():
+    x = cp.Variable(2, name="x", nonneg=True)
+    objective = cp.Minimize(cp.sum_squares(cp.hstack([x[0] + 1, x[1] - 3])))
+    assert best(derive(Model.of(objective, {"cap": cp.sum(x) <= 2}))) == pytest.approx(2, rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda model, w: model.with_constraints(positive=w >= 0),
+        lambda model, w: model.with_constraints(first=w[0] == 0),
+        lambda model, w: model.with_terms(extra=cp.square(w[1])),
+        lambda model, w: model.with_terms(extra=cp.square(cp.sum(w))),
+    ],
+)
+def test_coordinates_of_a_kernels_feature_space_are_refused(change):
+    model = examples.xor.primal()
+    with pytest.raises(InputError, match="coordinates of feature space"):
+        derive(change(model, model.variables["w"]))
+
+
+def test_what_is_no_small_quadratic_program_is_refused():
+    model = examples.three_points.primal()
+    w = model.variables["w"]
+    with pytest.raises(InputError, match="norm1"):
+        derive(model.with_terms(w=cp.norm1(w)))
+    with pytest.raises(InputError, match="'ball' is not an affine"):
+        derive(model.with_constraints(ball=cp.sum_squares(w) <= 1))
+    with pytest.raises(InputError, match="formulation or a Model"):
+        derive("svm")
+    with pytest.raises(TooLargeError, match="small instances"):
+        derive(battery.problem("hard", n=5000))
