@@ -83,10 +83,11 @@ def test_the_logistic_loss(problem):
 
 
 def test_a_norm_constraint(problem):
-    model, size = problem.primal(), np.linalg.norm(solve(problem).w)
-    ball = cp.norm2(model.variables["w"]) <= size
+    model = problem.primal()
+    ball = cp.norm2(model.variables["w"]) <= 0.5
     solution = solve(model.with_terms(w=None).with_constraints(ball=ball))
-    assert solution.multipliers["ball"] == pytest.approx(size, rel=1e-4)
+    pull = problem.X.T @ (solution.multipliers["margin"] * problem.y)
+    assert solution.multipliers["ball"] * solution.w / 0.5 == pytest.approx(pull, rel=1e-4)
 
 
 def test_unscaled_data():

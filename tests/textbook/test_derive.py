@@ -32,7 +32,9 @@ def test_the_kkt_conditions_hold_at_the_optimum_only():
 
 def test_the_slack_multiplier_becomes_a_box():
     steps = derive(SoftMargin(*examples.THREE, C=0.1))
-    assert all(a <= sympy.S("1/10") in steps.dual_constraints for a in steps.multipliers["margin"])
+    assert all(
+        (a <= sympy.S("1/10")) in steps.dual_constraints for a in steps.multipliers["margin"]
+    )
     assert steps.dual.free_symbols == set(steps.multipliers["margin"])
 
 
@@ -59,7 +61,7 @@ def affine(expressions, symbols):
 @pytest.mark.parametrize("name", battery.METHODS)
 def test_the_derived_dual_is_the_hand_written_one(name, kernel):
     """At vertices of the derived feasible set and between them, and at the optimum."""
-    X, y = battery.data(name, n=6, d=2, seed=3)
+    X, y = battery.data(name, n=7, d=2, seed=3)
     problem = battery.METHODS[name].build(X.round(1), y, kernel=battery.KERNELS[kernel])
     steps, primal, written = derive(problem), problem.primal(), problem.dual()
     symbols = [m for array in steps.multipliers.values() for m in array.flat]

@@ -7,7 +7,7 @@ from sklearn.datasets import load_iris
 import battery
 import worked_examples as examples
 from svmref import RBF, InputError, NotCertifiedError, NotSeparableError, solve
-from svmref.formulations import HardMargin, LeastSquares, SoftMargin
+from svmref.formulations import EnclosingBall, HardMargin, LeastSquares, SoftMargin
 from svmref.textbook import exact_solution, rational
 from svmref.textbook.complementarity import solve_complementarity
 
@@ -38,6 +38,7 @@ def text(values):
             {"alpha": "1/8 0 1/8", "w": "1/4 1/4", "bias_interval": "-3/4 -1/2"},
         ),
         (examples.parabola, {"alpha": "0 5/2 0 22/3 29/6", "b": "9", "objective": "22/3"}),
+        (EnclosingBall(examples.THREE[0]), {"alpha": "0 1/2 1/2", "w": "5/2 2", "b": "13/4"}),
         (examples.many_duals, {"w": "1 0", "b": "0", "objective": "1/2"}),
         (examples.twin, {"w": "-5/13 -5/13", "b": "2/13 18/13", "objective": "1/13"}),
         (examples.three_classes, {"alpha": "0 1/3 1/3 1/3 0 1/3 1/3 1/3 0", "objective": "1"}),
@@ -64,11 +65,11 @@ def test_iris_at_a_large_C():
 @pytest.mark.parametrize("kernel", ["linear", "polynomial"])
 @pytest.mark.parametrize("name", battery.METHODS)
 def test_every_formulation_agrees_with_the_float_path(name, kernel):
-    X, y = battery.data(name, n=6, d=2, seed=3)
+    X, y = battery.data(name, n=7, d=2, seed=3)
     problem = battery.METHODS[name].build(X.round(1), y, kernel=battery.KERNELS[kernel])
     exact, solution = rational(problem), solve(problem)
     assert float(exact.objective) == pytest.approx(solution.objective, rel=1e-9, abs=1e-12)
-    assert exact.objective.denominator < 10**200
+    assert np.array(exact.b, float) == pytest.approx(solution.b, abs=1e-7)
     a = problem.pack(exact.alpha)
     assert problem.dual_value(problem.qp.point(a)) == pytest.approx(solution.objective, rel=1e-9)
 

@@ -10,21 +10,33 @@ import numpy as np
 from svmref import checks
 from svmref.arrays import Array, read_only
 from svmref.errors import InputError, NotCertifiedError
-from svmref.formulations import Model
+from svmref.formulations import EnclosingBall, Model
 from svmref.formulations.two_planes import TwoPlanes
 from svmref.machine import Machine
+from svmref.qp import Point
 from svmref.solvers import solve
 from svmref.textbook.conic import ConicForm, Residuals
 from svmref.textbook.program import require_convex
 
 
-def planes(variables: dict[str, Any]) -> tuple[Any, Any]:
-    """Return w and b, with a row for each output if there are several."""
-    if "w" in variables:
-        return variables["w"], variables.get("b", 0 * variables["w"].sum(axis=-1))
-    if {"u1", "u2"} <= variables.keys():
-        u = np.array([variables["u1"], variables["u2"]])
-        return u[:, :-1], u[:, -1]
+def planes(variables: dict[str, Any], gram: Array | None = None) -> tuple[Any, Any]:
+    """Return w and b as a formulation's solution does, with a row for each of several outputs.
+
+    If vectors are given by their weights on the rows, their inner products need the ``gram``.
+    """
+    match variables:
+        case {"w": w, "b": b}:
+            return w, b
+        case {"w": w, "rho": rho}:
+            return w, -rho
+        case {"w": w}:
+            return w, 0 * w.sum(axis=-1)
+        case {"c": c, "t": t}:
+            return c, t + c @ (c if gram is None else gram @ c)
+        case {"w1": w1, "w2": w2, "b1": b1, "b2": b2}:
+            return np.array([w1, w2]), np.array([b1, b2])
+        case {"u1": u1, "u2": u2}:
+            return np.array([u1[:-1], u2[:-1]]), np.array([u1[-1], u2[-1]])
     raise AttributeError(f"The model has no w: its variables are {', '.join(variables)}.")
 
 
@@ -56,15 +68,18 @@ class ModelSolution:
         source, (w, b) = self.model.source, planes(self.variables)
         if source is None:
             raise InputError("Only a model that came from a formulation can predict.")
-        w, b, d = np.atleast_2d(w).T, np.atleast_1d(b), source.X.shape[1]
-        if source.gram.is_linear:
-            return Machine(source.kernel, d, np.arange(0), None, w[:0], b, w)
-        coef = w
-        if not isinstance(source, TwoPlanes):
+        w, b, gram = np.atleast_2d(w).T, np.atleast_1d(b), source.gram
+        coef = np.zeros((source.n, len(b))) if gram.is_linear else w
+        if not gram.is_linear and not isinstance(source, TwoPlanes):
             coef = np.linalg.lstsq(source.phi.T, w)[0]
             # The factor may be that of the centred matrix, whose origin is elsewhere.
-            b = b + (source.phi @ w - source.gram.times(coef)).mean(axis=0)
-        return Machine(source.kernel, d, np.arange(source.n), source.X, coef, b)
+            b = b + (source.phi @ w - gram.times(coef)).mean(axis=0)
+        explicit = w if gram.is_linear else None
+        if isinstance(source, EnclosingBall):
+            centre = Point(source.qp, coef[:, 0], coef, gram.times(coef), explicit, None)
+            return source.machine_at(centre, b)
+        rows = np.arange(source.n)
+        return Machine(source.kernel, source.X.shape[1], rows, source.X, coef, b, explicit)
 
     def decision_function(self, X: Any) -> Array:
         """Return w·φ(x) + b at each row: shape (rows,), or (rows, outputs)."""
@@ -89,7 +104,10 @@ def propose(model: Model) -> tuple[Model, Residuals | str]:
     x, z = np.array(raw.x), np.array(raw.z)
     if "Infeasible" in str(raw.status) or not np.isfinite([*x, *z]).all():
         return model, str(raw.status)
-    x, z = min((x, z), form.polished(x, z), key=lambda point: max(form.residuals(*point)))
+    points = [(x, z)]
+    while len(points) < 6 and max(form.residuals(*points[-1])) > 1e-14:
+        points.append(form.polished(*points[-1]))
+    x, z = min(points, key=lambda point: max(form.residuals(*point)))
     answer = {"status": "Solved", "x": x, "z": z, "obj_val": raw.obj_val, "s": raw.s}
     effort = {"solve_time": raw.solve_time, "iterations": raw.iterations}
     model.problem.unpack_results(SimpleNamespace(**answer, **effort), chain, inverse)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from svmref import kernels
-from svmref.arrays import EPS, Array, dense
+from svmref.arrays import EPS, Array, dense, squared_norms
 from svmref.lazy import sympy
 
 
@@ -20,6 +20,15 @@ def decimal(value: Any) -> Any:
 def each(function: Any, values: Any) -> Array:
     """Apply a function to every entry, and keep the results as objects."""
     return np.asarray(np.frompyfunc(function, 1, 1)(values), dtype=object)
+
+
+def factors(term: Any, symbols: Any = None) -> tuple[Any, list[Any]]:
+    """Split a product into its coefficient and its ``symbols``, each as often as its power."""
+    symbols = term.free_symbols if symbols is None else symbols
+    if not symbols:
+        return term, []
+    coefficient, rest = term.as_independent(*symbols, as_Add=False)
+    return coefficient, [x for x, power in rest.as_powers_dict().items() for _ in range(power)]
 
 
 def exact_gram(kernel: Any, X: Any) -> Array:
@@ -64,11 +73,10 @@ class Numbers:
         if self.source is None:
             return {}
         gram = self.source.gram
-        pairs = zip(
-            [*gram.matrix().ravel(), *gram.diagonal],
-            [*self.gram.ravel(), *self.gram.diagonal()],
-            strict=True,
-        )
+        floats = [*gram.matrix().ravel(), *gram.diagonal]
+        if gram.is_psd():
+            floats += list(squared_norms(gram.features()))
+        pairs = zip(floats, [*self.gram.ravel(), *np.tile(self.gram.diagonal(), 2)], strict=False)
         return {abs(float(value)): abs(exact) for value, exact in pairs if exact.is_Rational}
 
     def __call__(self, value: Any) -> Any:

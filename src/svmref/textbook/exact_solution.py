@@ -1,5 +1,6 @@
 """Solutions as fractions, with the KKT conditions verified in exact arithmetic."""
 
+import math
 from dataclasses import dataclass
 from fractions import Fraction
 from types import SimpleNamespace
@@ -14,10 +15,12 @@ from svmref.lazy import sympy
 from svmref.solvers.separability import require_separable
 from svmref.textbook.changed import planes, propose
 from svmref.textbook.complementarity import Row, solve_complementarity
-from svmref.textbook.exact_numbers import each
+from svmref.textbook.exact_numbers import each, factors
 from svmref.textbook.program import Program, primal_of, read
 
 MOST = 600
+#: The variables that stand for the bias, in order of preference.
+BIASES = ("b", "rho", "t")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,7 +31,8 @@ class RationalSolution:
     objective: Fraction
     variables: dict[str, Any]  #: by name; with a kernel, w is given by its weights on the φ_i
     multipliers: dict[str, Any]  #: by the name of the constraint
-    bias_interval: Any  #: the least and the greatest optimal b, or None if the model has no b
+    extremes: list[dict[str, Any]]  #: the optima at which a bias is least or greatest
+    gram: Array | None  #: the exact Gram matrix, unless the features are explicit
 
     @property
     def alpha(self) -> Any:
@@ -43,7 +47,13 @@ class RationalSolution:
     @property
     def b(self) -> Any:
         """The bias: the midpoint of its interval."""
-        return planes(self.variables)[1] + Fraction(0)
+        return planes(self.variables, self.gram)[1]
+
+    @property
+    def bias_interval(self) -> Array:
+        """The least and the greatest optimal bias. An infinite end is replaced by the other."""
+        biases = [planes(variables, self.gram)[1] for variables in self.extremes]
+        return np.array([np.min(biases, axis=0), np.max(biases, axis=0)]).T
 
     @property
     def w(self) -> Array:
@@ -54,17 +64,15 @@ class RationalSolution:
 
     def __repr__(self) -> str:
         shown = {"objective": self.objective, **self.variables}
-        if self.model.source is not None and not self.model.source.gram.is_linear:
+        if self.gram is not None:
             shown.pop("w", None)
         shown |= {f"multipliers[{name!r}]": value for name, value in self.multipliers.items()}
-        width, plain = max(map(len, shown)), {"object": str}
-        lines = (
-            f"  {name:<{width}}  "
-            + np.array2string(
-                np.asarray(value), separator=", ", prefix=" " * (width + 4), formatter=plain
-            )  # type: ignore[call-overload]
-            for name, value in shown.items()
-        )
+        width = max(map(len, shown))
+        with np.printoptions(formatter={"object": str}):
+            texts = {
+                name: str(v).replace("\n", "\n" + " " * (width + 4)) for name, v in shown.items()
+            }
+        lines = (f"  {name:<{width}}  {text}" for name, text in texts.items())
         return "\n".join(["RationalSolution (KKT verified exactly)", *lines])
 
 
@@ -96,20 +104,25 @@ def _require_rational_kernel(program: Program) -> None:
             f"{numbers.source.kernel!r} has irrational values here, so the solution has no "
             "fractions. Use the linear or a polynomial kernel, or solve()."
         )
-    if program.space.phi and not numbers.source.kernel.always_psd:
-        if not sympy.Matrix(numbers.gram).is_positive_semidefinite:
-            raise NotConvexError("Read as decimals, the Gram matrix is not positive semidefinite.")
+    doubtful = program.space.phi and not numbers.source.kernel.always_psd
+    if doubtful and not sympy.Matrix(numbers.gram).is_positive_semidefinite:
+        raise NotConvexError("Read as decimals, the Gram matrix is not positive semidefinite.")
 
 
 def _terms(expression: Any, index: dict[Any, int]) -> list[tuple[list[int], Fraction]]:
-    return [
-        (
-            [index[x] for x, n in term.as_powers_dict().items() if x != 1 for _ in range(n)],
-            Fraction(c),
-        )
-        for term, c in expression.as_coefficients_dict().items()
-        if c
-    ]
+    """Return the positions of each term's variables, with its coefficient."""
+    terms = map(factors, sympy.Add.make_args(expression))
+    return [([index[x] for x in symbols], Fraction(c)) for c, symbols in terms if c]
+
+
+def _slopes(terms: list[tuple[list[int], Fraction]], size: int) -> list[Row]:
+    """Return the gradient of a quadratic."""
+    slopes: list[Row] = [{} for _ in range(size)]
+    for positions, c in terms:
+        for k, j in enumerate(positions):
+            other = positions[1 - k] if len(positions) == 2 else None
+            slopes[j][other] = slopes[j].get(other, 0) + c
+    return slopes
 
 
 def _value(row: Row, z: list[Fraction]) -> Fraction:
@@ -165,14 +178,9 @@ def rational(problem: Any) -> RationalSolution:
     objective, stated, variables = _in_numbers(program)
     index = {x: j for j, x in enumerate(x for array in variables.values() for x in array.flat)}
     terms, size = _terms(objective, index), len(index)
-    slopes: list[Row] = [{} for _ in index]
-    for factors, c in terms:
-        for j, other in zip(
-            factors, [*factors[1:], factors[0]] if factors[1:] else [None], strict=False
-        ):
-            slopes[j][other] = slopes[j].get(other, 0) + c
+    slopes = _slopes(terms, size)
     conditions: list[tuple[Row, bool]] = [
-        ({next(iter(factors), None): c for factors, c in _terms(g, index)}, is_equality)
+        ({next(iter(at), None): c for at, c in _terms(g, index)}, is_equality)
         for g, is_equality in stated
     ]
     position, count = {}, size  # of each multiplier in z
@@ -187,31 +195,27 @@ def rational(problem: Any) -> RationalSolution:
             require_separable(problem)
         raise InputError("The model has no optimum: it is infeasible or unbounded.")
 
-    interval = None
-    if "b" in variables:
-        biases = [index[b] for b in variables["b"].flat]
-        ends = [_extremes(z, slopes, conditions, b) for b in biases]
-        limits = [[pair[0][b], pair[-1][b]] for pair, b in zip(ends, biases, strict=True)]
-        interval = np.array(limits).reshape(*variables["b"].shape, 2)
-        z = [
-            sum(values, Fraction(0)) / len(values)
-            for values in zip(*(e for pair in ends for e in pair), strict=True)
-        ]
-
+    bias = next((variables[name] for name in BIASES if name in variables), np.zeros(0))
+    ends = [end for b in bias.flat for end in _extremes(z, slopes, conditions, index[b])] or [z]
+    z = list(np.mean(ends, axis=0))
     for i, row in enumerate(rows):
         w = _value(row, z)
-        if w != 0 if i in free else min(w, z[i]) != 0:
+        if (w if i in free else min(w, z[i])) != 0:
             raise NotCertifiedError("The exact KKT check failed. Please report this instance.")
 
-    def values(arrays: dict[str, Array], where: dict[Any, int]) -> dict[str, Any]:
+    def named(arrays: dict[str, Array], at: dict[Any, int], z: list[Fraction]) -> dict[str, Any]:
         known = {name: a for name, a in arrays.items() if a.flat[0] not in program.space.vectors}
-        return {name: each(lambda x: z[where[x]], array)[()] for name, array in known.items()}
+        return {name: each(lambda x: z[at[x]], array)[()] for name, array in known.items()}
 
-    optimum = sum(
-        (c * np.prod([z[j] for j in factors] or [Fraction(1)]) for factors, c in terms), Fraction(0)
+    optimum = sum((math.prod((z[j] for j in at), start=c) for at, c in terms), Fraction(0))
+    return RationalSolution(
+        model,
+        program.sign * optimum,
+        named(variables, index, z),
+        named(program.multipliers, position, z),
+        [named(variables, index, end) for end in ends],
+        each(Fraction, program.space.numbers.gram) if program.space.phi else None,
     )
-    named = values(variables, index), values(program.multipliers, position)
-    return RationalSolution(model, program.sign * optimum, *named, interval)
 
 
 def _guess(model: Model, program: Program, position: dict[Any, int]) -> list[int]:

@@ -15,7 +15,7 @@ import numpy as np
 from svmref.arrays import Array
 from svmref.errors import InputError
 from svmref.lazy import sympy
-from svmref.textbook.exact_numbers import Numbers, each
+from svmref.textbook.exact_numbers import Numbers, each, factors
 
 if TYPE_CHECKING:
     from svmref.textbook.program import Program
@@ -36,18 +36,22 @@ class FeatureSpace:
         self.phi = [sympy.Symbol(f"phi_{i + 1}") for i in range(len(self.factor))]
         self.vectors: set[Any] = set(self.phi)
         self._entries = each(lambda _: sympy.Dummy(), self.factor)
-        self._row = {row.tobytes(): i for i, row in enumerate(self.factor)}
+        self._rows = {
+            (scale * row + 0).tobytes(): scale * entries
+            for scale in (-2, 2, -1, 1)
+            for row, entries in zip(self.factor, self._entries, strict=True)
+        }
 
     def recognise(self, constant: Array) -> Array | None:
-        """Return the symbols for a constant whose rows or columns are feature vectors."""
+        """Return the symbols for a constant whose rows or columns are each ±φ_i or ±2φ_i."""
         if constant.ndim != 2 or not self.phi:
             return None
         if np.array_equal(constant, self.factor):  # this keeps equal rows apart
             return self._entries
         for turn in (np.asarray, np.transpose):
-            rows = [self._row.get(row.tobytes(), -1) for row in turn(constant)]
-            if min(rows) >= 0:
-                return np.asarray(turn(self._entries[rows]))
+            keys = [(row + 0.0).tobytes() for row in turn(constant)]
+            if all(key in self._rows for key in keys):
+                return np.asarray(turn([self._rows[key] for key in keys]))
         return None
 
     def collapse(self, program: Program) -> Program:
@@ -55,8 +59,9 @@ class FeatureSpace:
         if not self.phi:
             return program
         coordinate = self._coordinates(program)
-        copies = [sorted((s for s in coordinate if coordinate[s] == k), key=self._order(program))
-                  for k in range(self.factor.shape[1])]  # fmt: skip
+        order = [*self._entries.flat, *program.unknowns]
+        order += [c.multiplier for c in program.conditions]
+        copies = [[s for s in order if coordinate.get(s) == k] for k in range(self.factor.shape[1])]
         if len({len(copy) for copy in copies}) > 1 or len(copies[0]) == len(self.phi):
             raise InputError(_REFUSAL)
 
@@ -95,11 +100,6 @@ class FeatureSpace:
             multipliers=groups[1],
         )
 
-    def _order(self, program: Program) -> Any:
-        symbols = [*self._entries.flat, *program.unknowns]
-        symbols += [c.multiplier for c in program.conditions]
-        return {symbol: i for i, symbol in enumerate(symbols)}.get
-
     def _coordinates(self, program: Program) -> dict[Any, int]:
         """Say which coordinate each entry of a vector is: it is the one that it multiplies."""
         coordinate = {symbol: k for (_, k), symbol in np.ndenumerate(self._entries)}
@@ -109,16 +109,14 @@ class FeatureSpace:
                     coordinate.update(dict.fromkeys(term.free_symbols, k))
         for c in program.conditions:  # an equality between vectors has a vector for a multiplier
             own = {coordinate.get(s, -1) for s in c.value.free_symbols}
-            if c.is_equality and len(own) == 1 and min(own) >= 0:
-                if all(len(term.free_symbols) == 1 for term in sympy.Add.make_args(c.value)):
-                    coordinate[c.multiplier] = min(own)
+            linear = all(len(term.free_symbols) == 1 for term in sympy.Add.make_args(c.value))
+            if c.is_equality and linear and len(own) == 1 and min(own) >= 0:
+                coordinate[c.multiplier] = min(own)
         return coordinate
 
     def split(self, term: Any) -> tuple[Any, list[Any]]:
         """Return the scalar factor of a product, and its vectors."""
-        scalar, rest = term.as_independent(*(term.free_symbols & self.vectors), as_Add=False)
-        powers = rest.as_powers_dict().items()
-        return scalar, [base for base, power in powers if base != 1 for _ in range(power)]
+        return factors(term, term.free_symbols & self.vectors)
 
     def substitute_gram(self, expression: Any) -> Any:
         """Replace each φ_i·φ_j with the exact K_ij."""

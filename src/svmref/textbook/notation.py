@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from svmref.arrays import Array
 from svmref.lazy import sympy
+from svmref.textbook.exact_numbers import factors
 from svmref.textbook.program import Program
 
 
@@ -40,15 +41,13 @@ class Notation:
         return str(sympy.latex(value)) if self.latex else str(value).replace("-", self.minus)
 
     def _factors(self, term: Any) -> tuple[Any, list[Any]]:
-        number, rest = term.as_independent(*term.free_symbols, as_Add=False)
-        powers = rest.as_powers_dict().items()
-        factors = [x for x, power in powers if x != 1 for _ in range(power)]
-        return number, sorted(factors, key=self.order.__getitem__)
+        number, symbols = factors(term)
+        return number, sorted(symbols, key=self.order.__getitem__)
 
-    def _monomial(self, factors: list[Any]) -> str:
-        names = [self.symbol(x) for x in factors]
-        inner = len(factors) == 2 and self.vectors.issuperset(factors)
-        if len(factors) == 2 and factors[0] == factors[1]:
+    def _monomial(self, symbols: list[Any]) -> str:
+        names = [self.symbol(x) for x in symbols]
+        inner = len(symbols) == 2 and self.vectors.issuperset(symbols)
+        if len(symbols) == 2 and symbols[0] == symbols[1]:
             bar = (r"\|" if self.latex else "‖") * inner
             return bar + names[0] + bar + self.square
         return (self.dot if inner else "").join(names)
@@ -57,13 +56,13 @@ class Notation:
         terms = [self._factors(term) for term in sympy.Add.make_args(expression)]
         terms.sort(key=lambda t: (-len(t[1]), len(set(t[1])), [self.order[x] for x in t[1]]))
         parts = []
-        for number, factors in terms:
+        for number, symbols in terms:
             negative = number.could_extract_minus_sign()
             size = self.number(-number if negative else number)
-            if factors and not self.latex and not size.replace(".", "").isdigit():
+            if symbols and not self.latex and not size.replace(".", "").isdigit():
                 size = f"({size})"
-            size = "" if factors and size == "1" else size
-            parts += [self.minus if negative else "+", size + self._monomial(factors)]
+            size = "" if symbols and size == "1" else size
+            parts += [self.minus if negative else "+", size + self._monomial(symbols)]
         return parts[0].strip("+") + " ".join(parts[1:])
 
     def quadratic(self, expression: Any) -> str:
@@ -73,9 +72,7 @@ class Notation:
         if curved == 0:
             return self.sum(expression)
         inside, rest = self.sum(2 * curved), self.sum(expression - curved)
-        head = self.half + (
-            inside if 2 * curved == curved.as_coeff_Mul()[1] and curved.is_Mul else f"({inside})"
-        )
+        head = self.half + (f"({inside})" if (2 * curved).is_Add or (2 * curved).is_Mul else inside)
         if rest == "0":
             return head
         return f"{head} {self.minus} {rest[1:]}" if rest[0] == self.minus else f"{head} + {rest}"

@@ -163,7 +163,7 @@ def _apply(node: Any, args: list[Array]) -> Any:
         case "Power" | "PowerApprox" | "power" if node.p.value in (1, 2) and node.is_quadratic():
             return x ** int(node.p.value)
         case "quad_over_lin" if node.is_quadratic():
-            return (x**2).sum(axis=getattr(node, "axis", None)) / args[1].item()
+            return np.sum(x**2, axis=getattr(node, "axis", None)) / args[1].item()
         case "QuadForm":
             return x.ravel() @ args[1] @ x.ravel()
     if node.is_atom_affine():
