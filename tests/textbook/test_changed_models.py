@@ -42,10 +42,12 @@ def test_non_negative_weights(problem):
     assert point_table(solution)["slack"].to_numpy() == pytest.approx(solution.variables["xi"])
 
 
-@pytest.mark.parametrize("kernel", ["linear", "rbf", "precomputed"])
+@pytest.mark.parametrize(
+    "kernel", ["linear", pytest.param("rbf", marks=pytest.mark.slow), "precomputed"]
+)
 @pytest.mark.parametrize("name", battery.METHODS)
 def test_an_unchanged_model_predicts_as_its_formulation(name, kernel):
-    problem = battery.problem(name, kernel, n=12)
+    problem = battery.problem(name, kernel)
     generic, stock = solve(problem.primal()), solve(problem)
     assert generic.objective == pytest.approx(stock.objective, rel=1e-8)
     Z = problem.X if kernel == "precomputed" else problem.X + 0.3

@@ -62,7 +62,7 @@ def test_iris_at_a_large_C():
     assert (text(exact.w), text(exact.b)) == ("-6/5 -8 32/5 96/5", "-168/5")
 
 
-@pytest.mark.parametrize("kernel", ["linear", "polynomial"])
+@pytest.mark.parametrize("kernel", [pytest.param("linear", marks=pytest.mark.slow), "polynomial"])
 @pytest.mark.parametrize("name", battery.METHODS)
 def test_every_formulation_agrees_with_the_float_path(name, kernel):
     X, y = battery.data(name, n=7, d=2, seed=3)

@@ -38,7 +38,7 @@ def test_roles_follow_the_multipliers():
 
 @pytest.mark.parametrize("name", battery.METHODS)
 def test_the_kkt_table_passes_an_optimum(name):
-    assert kkt_table(solve(battery.problem(name, n=12)))["holds"].all()
+    assert kkt_table(solve(battery.problem(name)))["holds"].all()
 
 
 def test_the_kkt_table_names_what_fails():

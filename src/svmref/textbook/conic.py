@@ -1,6 +1,7 @@
 r"""The KKT conditions of any convex model, in the conic form to which CVXPY reduces it.
 
-.. math:: \min_x\ \tfrac12 x^\top P x + c^\top x \quad\text{s.t.}\quad b - Ax = s \in \mathcal K\ [z]
+.. math:: \min_x\ \tfrac12 x^\top P x + c^\top x \quad\text{s.t.}\quad
+    b - Ax = s \in \mathcal K\ [z]
 
 A point is optimal if :math:`Px + c + A^\top z = 0`, :math:`s \in \mathcal K`,
 :math:`z \in \mathcal K^*` and :math:`s^\top z = 0`.
@@ -87,6 +88,7 @@ class ConicForm:
         factor = splu((system + shift).tocsc())
         for _ in range(12):
             point = point + factor.solve(right - system @ point)
+        point[np.abs(point) < EPS * np.abs(point[: len(x)]).max() / 16] = 0  # rounding, not a value
         multipliers = np.zeros(len(z))
         multipliers[active] = point[len(x) :]
         return point[: len(x)], multipliers

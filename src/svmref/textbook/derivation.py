@@ -147,10 +147,10 @@ def derive(problem: Any) -> Derivation:
     recovery, equalities = _stationary(list(slopes.values()), unknowns)
     value = _at(lagrangian, unknowns, recovery)
 
-    # The first constraint's multipliers are the dual's variables, as are those of its like.
+    # The dual's own variables are the α, and the multipliers of the first constraint.
     conditions = program.conditions
-    kept = {c.multiplier for c in conditions if c.name.startswith(("margin", conditions[0].name))}
-    others = [c for c in conditions if c.multiplier not in kept]
+    others = [c for c in conditions if c.name != conditions[0].name]
+    others = [c for c in others if not c.multiplier.name.startswith("alpha")]
 
     # A multiplier that nothing constrains, such as that of Σ w_c = 0, is optimised away.
     bound = set().union(*(equality.free_symbols for equality in equalities))

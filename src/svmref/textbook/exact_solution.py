@@ -11,6 +11,7 @@ import numpy as np
 from svmref.arrays import Array
 from svmref.errors import InputError, NotCertifiedError, NotConvexError
 from svmref.formulations import HardMargin, Model
+from svmref.formulations.all_in_one import AllInOne
 from svmref.lazy import sympy
 from svmref.solvers.separability import require_separable
 from svmref.textbook.changed import planes, propose
@@ -39,10 +40,16 @@ class RationalSolution:
         """The multipliers, in the shape that the formulation states."""
         solved = {name: SimpleNamespace(dual_value=m) for name, m in self.multipliers.items()}
         values = {name: SimpleNamespace(value=v) for name, v in self.variables.items()}
-        model = self.model._replace(variables=values, constraints=solved)  # type: ignore[arg-type]
+        model = self.model._replace(variables=values, constraints=solved)
         if self.model.source is None:
             raise AttributeError("alpha belongs to a formulation's model; use multipliers.")
-        return self.model.source.read(model)
+        alpha = self.model.source.read(model)
+        # A row's own class has a constraint only to fill the matrix.
+        return (
+            alpha * (self.model.source.own == 0)
+            if isinstance(self.model.source, AllInOne)
+            else alpha
+        )
 
     @property
     def b(self) -> Any:
@@ -78,7 +85,8 @@ class RationalSolution:
 
 def _in_numbers(program: Program) -> tuple[Any, list[tuple[Any, bool]], dict[str, Array]]:
     """Return the objective, conditions and variables, with each vector written as Σ β_i φ_i."""
-    space, expansions, variables = program.space, {}, dict(program.variables)
+    space, variables = program.space, dict(program.variables)
+    expansions: dict[Any, Any] = {}
     for name, array in program.variables.items():
         if array.flat[0] in space.vectors:
             weights = np.array([[sympy.Dummy() for _ in space.phi] for _ in array.flat])
@@ -197,7 +205,7 @@ def rational(problem: Any) -> RationalSolution:
 
     bias = next((variables[name] for name in BIASES if name in variables), np.zeros(0))
     ends = [end for b in bias.flat for end in _extremes(z, slopes, conditions, index[b])] or [z]
-    z = list(np.mean(ends, axis=0))
+    z = list(np.array(ends).mean(axis=0))
     for i, row in enumerate(rows):
         w = _value(row, z)
         if (w if i in free else min(w, z[i])) != 0:

@@ -58,11 +58,11 @@ class FeatureSpace:
         """Return the program in one coordinate, having checked that it stands for the others."""
         if not self.phi:
             return program
-        coordinate = self._coordinates(program)
+        coordinate, whole = self._coordinates(program), sympy.expand(program.lagrangian)
         order = [*self._entries.flat, *program.unknowns]
         order += [c.multiplier for c in program.conditions]
         copies = [[s for s in order if coordinate.get(s) == k] for k in range(self.factor.shape[1])]
-        if len({len(copy) for copy in copies}) > 1 or len(copies[0]) == len(self.phi):
+        if len({len(copy) for copy in copies}) > 1 or not whole.has(*self._entries.flat):
             raise InputError(_REFUSAL)
 
         rename = dict.fromkeys(coordinate, sympy.S.Zero)
@@ -78,7 +78,6 @@ class FeatureSpace:
                 self.vectors.update(vectors)
                 group[name] = (vectors if len(kept) > 1 else vectors.reshape(())) if kept else array
 
-        whole = sympy.expand(program.lagrangian)
         one = whole.xreplace(rename)
         scalar = one.xreplace(dict.fromkeys(self.vectors, sympy.S.Zero))
         products, first = one - scalar, [rename[s] for s in copies[0]]
@@ -94,7 +93,7 @@ class FeatureSpace:
         ]
         return replace(
             program,
-            objective=program.objective.xreplace(rename),
+            objective=self.substitute_gram(program.objective.xreplace(rename)),
             conditions=conditions,
             variables=groups[0],
             multipliers=groups[1],
@@ -105,8 +104,10 @@ class FeatureSpace:
         coordinate = {symbol: k for (_, k), symbol in np.ndenumerate(self._entries)}
         for part in (program.objective, *(c.value for c in program.conditions)):
             for term in sympy.Add.make_args(part):
-                for k in {coordinate[s] for s in term.free_symbols if s in coordinate}:
-                    coordinate.update(dict.fromkeys(term.free_symbols, k))
+                symbols = factors(term)[1]
+                known = [coordinate[s] for s in symbols if s in coordinate]
+                if len(symbols) == 2 and known:
+                    coordinate.update(dict.fromkeys(symbols, known[0]))
         for c in program.conditions:  # an equality between vectors has a vector for a multiplier
             own = {coordinate.get(s, -1) for s in c.value.free_symbols}
             linear = all(len(term.free_symbols) == 1 for term in sympy.Add.make_args(c.value))

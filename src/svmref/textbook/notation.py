@@ -30,7 +30,10 @@ class Notation:
         return replace(self, order=order, vectors=frozenset(program.space.vectors))
 
     def symbol(self, x: Any) -> str:
-        return f"{{{sympy.latex(x)}}}" if self.latex else sympy.pretty(x, use_unicode=True)
+        plain, star = sympy.Symbol(x.name.replace("_star", "")), "_star" in x.name
+        if self.latex:
+            return f"{{{sympy.latex(plain)}{'^*' * star}}}"
+        return f"{sympy.pretty(plain, use_unicode=True)}{'*' * star}"
 
     def number(self, value: Any) -> str:
         """Print a positive number, as a decimal if that is exact and the fraction is unwieldy."""

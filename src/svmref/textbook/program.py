@@ -10,13 +10,13 @@ import numpy as np
 
 from svmref.arrays import Array, dense
 from svmref.errors import InputError, TooLargeError
-from svmref.formulations import Model
+from svmref.formulations import Formulation, Model
 from svmref.lazy import cp, sympy
 from svmref.textbook.exact_numbers import Numbers, each
 from svmref.textbook.feature_space import FeatureSpace
 
 #: The letters that textbooks give these constraints' multipliers, and those for any other.
-LETTERS = {"margin": "alpha", "slack": "mu"}
+LETTERS = {"margin": "alpha", "slack": "mu", "above": "alpha", "below": "alpha_star"}
 SPARE_LETTERS = ("nu", "eta", "kappa", "theta", "sigma", "tau", "omega")
 
 
@@ -58,10 +58,12 @@ def symbols(name: str, shape: tuple[int, ...]) -> Array:
 
 def primal_of(problem: Any) -> Model:
     """Accept a formulation or a model."""
-    model = problem if isinstance(problem, Model) else getattr(problem, "primal", lambda: None)()
-    if not isinstance(model, Model):
-        raise InputError(f"Expected a formulation or a Model, not {problem!r}.")
-    return model
+    if not isinstance(problem, Formulation | Model):
+        raise InputError(
+            f"Expected a convex formulation or a Model, not {problem!r}. For a transductive "
+            "problem, pass problem.at(labels)."
+        )
+    return problem if isinstance(problem, Model) else problem.primal()
 
 
 def named_constraints(model: Model) -> dict[str, Any]:
@@ -142,7 +144,7 @@ def _letters(constraints: dict[str, Any], taken: set[str]) -> dict[str, str]:
     spare = (f"{letter}{i or ''}" for i in count() for letter in SPARE_LETTERS)
     letters = {}
     for name in constraints:
-        stem = name.rstrip("0123456789")
+        stem = name.removesuffix("_star").rstrip("0123456789")
         usual = [LETTERS[stem] + name[len(stem) :]] if stem in LETTERS else []
         letters[name] = next(letter for letter in chain(usual, spare) if letter not in taken)
     return letters

@@ -16,10 +16,19 @@ from svmref.textbook.changed import ModelSolution
 _BINARY = (HardMargin, SoftMargin, WeightedMargin, LeastSquares)
 
 
+def _problem(solution: Any) -> Any:
+    """Return the convex formulation behind a solution."""
+    if isinstance(solution, ModelSolution):
+        return solution.model.source
+    if not isinstance(solution, Solution):
+        raise InputError(f"Expected what solve returns, not {solution!r}.")
+    return getattr(solution, "subproblem", solution.problem)
+
+
 def _columns(solution: Any) -> tuple[Array, Array, Array]:
     """Return y, α and y·f(x) of a binary classifier."""
     changed = isinstance(solution, ModelSolution)
-    problem = solution.model.source if changed else getattr(solution, "problem", None)
+    problem = _problem(solution)
     if not isinstance(problem, _BINARY) or (changed and "margin" not in solution.multipliers):
         names = ", ".join(kind.__name__ for kind in _BINARY)
         raise InputError(f"The table of points is for a solution of {names}. Try kkt_table.")
@@ -59,7 +68,7 @@ def point_table(solution: Any, tol: float = 1e-7) -> pd.DataFrame:
 
 
 def _stock_residuals(solution: Solution) -> dict[str, tuple[str, Any]]:
-    problem = solution.problem.centred()[0]
+    problem = _problem(solution).centred()[0]
     qp = problem.qp
     point = qp.point(problem.pack(solution.alpha))
     a = point.a
@@ -88,10 +97,8 @@ def kkt_table(solution: Any, tol: float = 1e-7) -> pd.DataFrame:
         statements = ("∇L = 0", "g(x) ≤ 0", "λ ≥ 0", "λ·g(x) = 0")
         names = (name.replace("_", " ") for name in solution.kkt._fields)
         rows = dict(zip(names, zip(statements, solution.kkt, strict=True), strict=True))
-    elif isinstance(solution, Solution) and hasattr(solution.problem, "qp"):
-        rows = _stock_residuals(solution)
     else:
-        raise InputError(f"kkt_table takes what solve returns for a convex problem: {solution!r}")
+        rows = _stock_residuals(solution)
     table = pd.DataFrame(
         [(name, text, np.size(v), np.abs(v).max(initial=0)) for name, (text, v) in rows.items()],
         columns=["condition", "statement", "count", "violation"],
