@@ -30,34 +30,43 @@ class Laplacian(SemiSupervised, Formulation):
     nearest, and :math:`\Lambda = \operatorname{diag}(W1) - W`, so that :math:`f^\top\Lambda f` is
     the sum of :math:`(f_i - f_j)^2` over the edges. With :math:`f = \Phi w + b`:
 
-    .. math:: \min_{w,b,\xi}\ \frac1l\sum_L \xi_i + \gamma_A\|w\|^2
+    .. math:: \min_{w,b,\xi}\ \frac Cl\sum_L \xi_i + \gamma_A\|w\|^2
         + \frac{\gamma_I}{n^2} f^\top\Lambda f \quad\text{s.t.}\quad
         y_i f_i \ge 1 - \xi_i\ [\alpha_i], \qquad \xi_i \ge 0
 
     .. math:: \max_\alpha\ \sum_L \alpha_i - \tfrac12 v^\top G^{-1} v \quad\text{s.t.}\quad
-        0 \le \alpha_i \le 1/l, \qquad \sum_L \alpha_i y_i = 0\ [b]
+        0 \le \alpha_i \le C/l, \qquad \sum_L \alpha_i y_i = 0\ [b]
 
     where :math:`v = \sum_L \alpha_i y_i \varphi_i` and
     :math:`G = 2\gamma_A I + (2\gamma_I/n^2)\,\Phi^\top\Lambda\Phi`. So it is an ordinary SVM on the
     labelled rows with the kernel :math:`K(2\gamma_A I + (2\gamma_I/n^2)\,\Lambda K)^{-1}`.
 
-    The defaults are our choice. :math:`\gamma_A = 1/2l` is the SVM with :math:`C = 1`. And
-    :math:`\gamma_I = n^2/2l\bar d`, for the mean degree :math:`\bar d`, is the strongest graph
-    against which one label can still pull its row a whole margin away from its neighbours.
+    The paper has :math:`C = 1`. The defaults are our choice, and no scaling of the kernel changes
+    them. Labels are scarce, so they are trusted: at :math:`\gamma_I = n^2/20l\bar d`, for the mean
+    degree :math:`\bar d`, a tenth of a multiplier's range pulls a row one margin from its
+    neighbours. And :math:`\gamma_A` is the mean eigenvalue of that :math:`(\gamma_I/n^2)\Lambda K`,
+    so that the two penalties weigh the same.
     """
 
     gamma_A: float | None = None
     gamma_I: float | None = None
     n_neighbors: int = 10
+    C: float = 1.0
 
     has_sparse_dual = False  # leaving out a row would change the graph
 
     def _check(self) -> None:
+        self._set(C=checks.positive(self.C, "C"))
         if self.gamma_A is not None:
             checks.positive(self.gamma_A, "gamma_A")
         if self.gamma_I is not None:
             checks.positive(self.gamma_I, "gamma_I", or_zero=True)
         checks.integer(self.n_neighbors, "n_neighbors")
+
+    @property
+    def bound(self) -> float:
+        """C/l."""
+        return self.C / self.n
 
     @cached_property
     def laplacian(self) -> Matrix:
@@ -68,10 +77,12 @@ class Laplacian(SemiSupervised, Formulation):
     @cached_property
     def penalties(self) -> tuple[float, float]:
         """γ_A and γ_I/n²."""
-        ambient, degrees = self.gamma_A or 1 / (2 * self.n), self.laplacian.diagonal()
-        if self.gamma_I is None:
-            return ambient, float(1 / (2 * self.n * degrees.mean()))
-        return ambient, self.gamma_I / len(degrees) ** 2
+        K, degrees = self.whole_matrix(), self.laplacian.diagonal()
+        intrinsic = 1 / (20 * self.n * degrees.mean())
+        # If every row equals its neighbours, the trace is only rounding.
+        roughness = max((self.laplacian * K).sum() / len(K), 1e-8 * np.ptp(K)) or 1.0
+        ambient = self.gamma_A or intrinsic * roughness
+        return ambient, intrinsic if self.gamma_I is None else self.gamma_I / len(K) ** 2
 
     @cached_property
     def phi(self) -> Matrix:
@@ -85,7 +96,7 @@ class Laplacian(SemiSupervised, Formulation):
         i, j = sparse.triu(self.laplacian, 1).nonzero()
 
         smoothness = cp.sum_squares(f[i] - f[j])
-        value = cp.sum(xi) / self.n + ambient * cp.sum_squares(w) + intrinsic * smoothness
+        value = self.bound * cp.sum(xi) + ambient * cp.sum_squares(w) + intrinsic * smoothness
         constraints = {
             "values": f == phi @ w + b,
             "margin": cp.multiply(y, f[: self.n]) >= 1 - xi,
@@ -100,7 +111,7 @@ class Laplacian(SemiSupervised, Formulation):
         alpha = cp.Variable(self.n, name="alpha")
 
         value = cp.sum(alpha) - cp.sum_squares(root @ cp.multiply(y, alpha)) / 2
-        constraints = {"lower": alpha >= 0, "upper": alpha <= 1 / self.n, "balance": y @ alpha == 0}
+        constraints = {"lower": alpha >= 0, "upper": alpha <= self.bound, "balance": y @ alpha == 0}
         return Model.of(cp.Maximize(value), constraints)
 
     @cached_property
@@ -119,11 +130,11 @@ class Laplacian(SemiSupervised, Formulation):
         return Gram(Precomputed(), (deformed + deformed.T) / 2)
 
     def standard_form(self) -> StandardQP:
-        return StandardQP(self.gram, self.y, p=-1, upper=1 / self.n, equalities=Groups.one(self.y))
+        return StandardQP(self.gram, self.y, p=-1, upper=self.bound, equalities=Groups.one(self.y))
 
     def primal_value(self, candidate: Candidate) -> Any:
         """The candidate's norm is the deformed kernel's: ‖w‖² there is wᵀGw."""
-        return candidate.norm2 / 2 + hinge(1 - self.y * candidate.f).mean()
+        return candidate.norm2 / 2 + self.C * hinge(1 - self.y * candidate.f).mean()
 
     def candidate_of(self, w: Array, b: Array) -> Candidate:
         scores, (ambient, intrinsic) = np.asarray(self.rows @ w), self.penalties

@@ -12,7 +12,7 @@ from svmref.solvers.transductive import boost
 
 every_kernel = pytest.mark.parametrize("kernel", KERNELS)
 two_kernels = pytest.mark.parametrize("kernel", [Linear(), RBF(0.4)], ids=["linear", "rbf"])
-GRAPH = {"gamma_A": 0.02, "gamma_I": 3.0, "n_neighbors": 3}
+GRAPH = {"gamma_A": 0.02, "gamma_I": 3.0, "n_neighbors": 3, "C": 1.3}
 
 
 def hinge(t):
@@ -48,8 +48,14 @@ def test_the_laplacian_machine_has_the_stated_objective(build, kernel):
     assert np.linalg.eigvalsh(graph).min() > -1e-12
     f, a = found.decision_function(problem.rows), found.machine.coef[:, 0]
     norm2 = a @ kernel(problem.rows[found.machine.support]) @ a
-    stated = hinge(problem.y * f[:6]).mean() + 0.02 * norm2 + 3 / 18**2 * f @ graph @ f
+    stated = 1.3 * hinge(problem.y * f[:6]).mean() + 0.02 * norm2 + 3 / 18**2 * f @ graph @ f
     assert found.objective == pytest.approx(stated, rel=1e-10)
+
+
+def test_the_default_penalties_ignore_the_scale_of_the_rows(blobs):
+    X, y, U = blobs(u=30, labelled=7)
+    f = [solve(Laplacian(t * X, y, t * U), "fast").decision_function(t * U) for t in (1e-4, 1, 1e4)]
+    np.testing.assert_allclose(f[::2], [f[1], f[1]], atol=1e-9)
 
 
 @two_kernels
