@@ -12,6 +12,7 @@ from scipy import linalg, sparse
 from svmref import checks
 from svmref.arrays import Array, Matrix
 from svmref.equalities import Groups
+from svmref.errors import InputError
 from svmref.formulations.base import Candidate, Formulation, hinge
 from svmref.formulations.model import Model
 from svmref.formulations.semi_supervised.base import SemiSupervised
@@ -20,6 +21,9 @@ from svmref.kernels import Precomputed
 from svmref.lazy import cp
 from svmref.machine import Machine
 from svmref.qp import Point, StandardQP
+
+#: Each power multiplies the condition number of the graph again, and float64 runs out.
+MAX_POWER = 8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,16 +45,20 @@ class Laplacian(SemiSupervised, Formulation):
     :math:`G = 2\gamma_A I + (2\gamma_I/n^2)\,\Phi^\top\Lambda\Phi`. So it is an ordinary SVM on the
     labelled rows with the kernel :math:`K(2\gamma_A I + (2\gamma_I/n^2)\,\Lambda K)^{-1}`.
 
-    The paper has :math:`C = 1`. The defaults are our choice, and no scaling of the kernel changes
-    them. Labels are scarce, so they are trusted: at :math:`\gamma_I = n^2/20l\bar d`, for the mean
-    degree :math:`\bar d`, a tenth of a multiplier's range pulls a row one margin from its
-    neighbours. And :math:`\gamma_A` is the mean eigenvalue of that :math:`(\gamma_I/n^2)\Lambda K`,
-    so that the two penalties weigh the same.
+    The paper has :math:`C = 1`. ``power`` replaces :math:`\Lambda` by that power of it, which
+    discourages an :math:`f` that is flat but for a spike at each label.
+
+    The default penalties are our choice, and no scaling of the kernel changes the :math:`f` that
+    they give. Labels are scarce, so they are trusted: at :math:`\gamma_I = n^2/20l\bar d`, with
+    :math:`\bar d` the mean of :math:`\Lambda`'s diagonal, a tenth of a multiplier's range pulls a
+    row one margin from its neighbours. The graph leads and the norm is a ridge: :math:`\gamma_A`
+    is a hundredth of the mean eigenvalue of that :math:`(\gamma_I/n^2)\Lambda K`.
     """
 
     gamma_A: float | None = None
     gamma_I: float | None = None
-    n_neighbors: int = 10
+    n_neighbors: int = 5
+    power: int = 1
     C: float = 1.0
 
     has_sparse_dual = False  # leaving out a row would change the graph
@@ -62,6 +70,8 @@ class Laplacian(SemiSupervised, Formulation):
         if self.gamma_I is not None:
             checks.positive(self.gamma_I, "gamma_I", or_zero=True)
         checks.integer(self.n_neighbors, "n_neighbors")
+        if checks.integer(self.power, "power") > MAX_POWER:
+            raise InputError(f"power must be at most {MAX_POWER}, not {self.power}.")
 
     @property
     def bound(self) -> float:
@@ -70,9 +80,9 @@ class Laplacian(SemiSupervised, Formulation):
 
     @cached_property
     def laplacian(self) -> Matrix:
-        """Λ."""
+        """Λ to the ``power``."""
         W = self.graph(self.n_neighbors)
-        return sparse.diags_array(W.sum(axis=1)) - W
+        return sparse.linalg.matrix_power(sparse.diags_array(W.sum(axis=1)) - W, self.power)
 
     @cached_property
     def penalties(self) -> tuple[float, float]:
@@ -81,7 +91,7 @@ class Laplacian(SemiSupervised, Formulation):
         intrinsic = 1 / (20 * self.n * degrees.mean())
         # If every row equals its neighbours, the trace is only rounding.
         roughness = max((self.laplacian * K).sum() / len(K), 1e-8 * np.ptp(K)) or 1.0
-        ambient = self.gamma_A or intrinsic * roughness
+        ambient = self.gamma_A or intrinsic * roughness / 100
         return ambient, intrinsic if self.gamma_I is None else self.gamma_I / len(K) ** 2
 
     @cached_property
@@ -93,9 +103,12 @@ class Laplacian(SemiSupervised, Formulation):
         phi, y, (ambient, intrinsic) = self.phi, self.y, self.penalties
         w, b = cp.Variable(phi.shape[1], name="w"), cp.Variable(name="b")
         f, xi = cp.Variable(len(phi), name="f"), cp.Variable(self.n, name="xi")
-        i, j = sparse.triu(self.laplacian, 1).nonzero()
+        W, g = self.graph(self.n_neighbors), f
+        for _ in range(self.power // 2):
+            g = cp.multiply(W.sum(axis=1), g) - W @ g
+        i, j = sparse.triu(W).nonzero()
 
-        smoothness = cp.sum_squares(f[i] - f[j])
+        smoothness = cp.sum_squares(g[i] - g[j] if self.power % 2 else g)
         value = self.bound * cp.sum(xi) + ambient * cp.sum_squares(w) + intrinsic * smoothness
         constraints = {
             "values": f == phi @ w + b,

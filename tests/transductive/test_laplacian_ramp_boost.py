@@ -52,6 +52,15 @@ def test_the_laplacian_machine_has_the_stated_objective(build, kernel):
     assert found.objective == pytest.approx(stated, rel=1e-10)
 
 
+@pytest.mark.parametrize("power", [2, 3])
+def test_a_power_of_the_graph_is_the_same_in_all_three_statements(build, power):
+    problem = build(Laplacian, kernel=RBF(0.4), power=power)
+    optimum = solve(problem, "smo").objective
+    for model in (problem.primal(), problem.dual()):
+        assert run_model(model, "clarabel", tol=1e-12)
+        assert model.problem.value == pytest.approx(optimum, rel=1e-8)
+
+
 def test_the_default_penalties_ignore_the_scale_of_the_rows(blobs):
     X, y, U = blobs(u=30, labelled=7)
     f = [solve(Laplacian(t * X, y, t * U), "fast").decision_function(t * U) for t in (1e-4, 1, 1e4)]
@@ -131,6 +140,7 @@ def test_each_boosting_round_shrinks_the_loss_as_promised(build, kernel):
         (Laplacian, "gamma_A", 0),
         (Laplacian, "gamma_I", -1),
         (Laplacian, "n_neighbors", 0),
+        (Laplacian, "power", 9),
         (RampTransductive, "s", -1),
         (RampTransductive, "s", 0.1),
         (RampTransductive, "C_star", 0),

@@ -129,7 +129,7 @@ def test_the_graph_follows_the_moons():
     y, shown = np.full(200, -1), np.unique(truth, return_index=True)[1]
     y[shown] = truth[shown]
     assert SVC(gamma=5, C=100).fit(X[shown], y[shown]).score(X, truth) < 0.9
-    assert LaplacianSVC(gamma=5, gamma_A=1e-6).fit(X, y).score(X, truth) == 1
+    assert LaplacianSVC(gamma=5).fit(X, y).score(X, truth) == 1
 
 
 def test_partial_fit_goes_on_from_the_last_fit(rng):
