@@ -8,7 +8,8 @@ from sklearn.base import OutlierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from svmref import checks
-from svmref.arrays import Array
+from svmref.arrays import EPS, Array
+from svmref.errors import InputError
 from svmref.estimators.base import SVMEstimator, Training
 from svmref.estimators.nu_svc import rescaled
 from svmref.formulations import EnclosingBall, Formulation, OneClass
@@ -53,6 +54,11 @@ class OneClassSVM(OneClassEstimator):
         data = self._training(X, "no_validation", sample_weight)
         problem = OneClass(data.X, self.nu, data.weight, kernel=data.kernel)
         solution, error = self._fitted(data, problem)
+        if solution.certificate.dual >= -16 * EPS * problem.gram.largest:
+            raise InputError(
+                "In this kernel's feature space the rows surround the origin, so w = 0 and every "
+                "row would be accepted. Use the RBF kernel, or SVDD."
+            )
         self._keep(data, rescaled(solution.machine, problem.mass), [solution])
         self.offset_ = -self.intercept_ - problem.mass * error
         return self
