@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 import battery
 import worked_examples as examples
 from svmref import InputError, NotCertifiedError, solve
-from svmref.formulations import SoftMargin
+from svmref.formulations import Laplacian, SoftMargin
 from svmref.textbook import kkt_table, point_table
 from svmref.textbook.conic import ConicForm
 
@@ -61,6 +61,15 @@ def test_a_kernel_that_is_positive_only_after_centring():
     problem = SoftMargin(X, y, kernel=lambda X, Z: -((X[:, None] - Z) ** 2).sum(axis=2))
     expected = solve(problem).decision_function(X + 1)
     assert solve(problem.primal()).decision_function(X + 1) == pytest.approx(expected, abs=1e-7)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_a_model_with_unlabelled_rows(kernel):
+    X, y = battery.data("hinge-free")
+    problem = Laplacian(X[:8], y[:8], X[8:], n_neighbors=3, kernel=battery.KERNELS[kernel])
+    generic, stock = solve(problem.primal()), solve(problem)
+    difference = generic.decision_function(X + 1) - stock.decision_function(X + 1)
+    assert np.abs(difference).max() <= np.ptp(stock.bias_interval) + 1e-6
 
 
 def test_changes_chain_by_the_names_of_variables(problem):

@@ -70,22 +70,33 @@ def test_the_derived_dual_is_the_hand_written_one(name, kernel):
     below = [c.lts - c.gts for c in steps.dual_constraints if c.rel_op != "=="]
     limits = (*affine(below or [0], symbols), *affine(equal or [0], symbols))
 
-    def assign(values):
+    def assign(point):
         """Give the hand-written dual the multipliers that it has in common with the derived one."""
-        value = dict(zip(symbols, values, strict=True))
-        alphas = [a for a in steps.multipliers.values() if a.flat[0].name.startswith("alpha")]
-        for variable, array in zip(sorted(written.variables), alphas, strict=True):
-            part = np.vectorize(value.get)(array)
-            if hasattr(problem, "own") and "upper" in written.constraints:
-                part *= 1 - problem.own  # these stand for no constraint, and cost nothing
+        value = dict(zip(symbols, point, strict=True))
+        parts = {name: np.vectorize(value.get)(a) for name, a in steps.multipliers.items()}
+        parts = [parts[c] for c in parts if c.startswith(("margin", "above", "below"))]
+        if name == "privileged":
+            parts.append(np.vectorize(value.get)(steps.multipliers["slack"]))
+        elif name == "nonparallel":  # it states α − α*, of which at most one is non-zero
+            above, below = (
+                part * used for part, used in zip(parts, problem._limits(), strict=True)
+            )
+            both = np.minimum(above, below)
+            for constraint, part in [("above", above - both), ("below", below - both)]:
+                value.update(zip(steps.multipliers[constraint].flat, part.flat, strict=True))
+            parts = [above - below]
+        elif hasattr(problem, "own") and "upper" in written.constraints:
+            parts[0] *= 1 - problem.own  # these stand for no constraint, and cost nothing
+        for variable, part in zip(sorted(written.variables), parts, strict=True):
             written.variables[variable].value = part
+        return list(value.values())
 
     rng = np.random.default_rng(0)
     corners = [linprog(rng.normal(size=len(symbols)), *limits, bounds=(-9, 9)).x for _ in range(8)]
     for point in [*corners, *rng.dirichlet(np.ones(8), 4) @ corners]:
-        assign(point)
-        assert max(np.max(c.violation()) for c in written.constraints.values()) < 1e-7
-        assert dual(point) == pytest.approx(written.problem.objective.value, rel=1e-9, abs=1e-9)
+        values = assign(point)
+        assert all(np.max(c.violation()) < 1e-7 for c in written.constraints.values())
+        assert dual(values) == pytest.approx(written.problem.objective.value, rel=1e-9, abs=1e-9)
     assert best(steps) == pytest.approx(solve(problem).objective, rel=1e-6, abs=1e-8)
 
 

@@ -7,7 +7,7 @@ from sklearn.datasets import load_iris
 import battery
 import worked_examples as examples
 from svmref import RBF, InputError, NotCertifiedError, NotSeparableError, solve
-from svmref.formulations import EnclosingBall, HardMargin, LeastSquares, SoftMargin
+from svmref.formulations import EnclosingBall, HardMargin, LeastSquares, Privileged, SoftMargin
 from svmref.textbook import exact_solution, rational
 from svmref.textbook.complementarity import solve_complementarity
 
@@ -104,6 +104,8 @@ def test_a_changed_model_and_a_dual():
 
 
 def test_refusals():
+    with pytest.raises(InputError, match="no exact form"):
+        rational(Privileged(*examples.XOR, np.eye(4), kernel_star=RBF()))
     with pytest.raises(NotSeparableError):
         rational(HardMargin(*examples.XOR))
     with pytest.raises(InputError, match="irrational"):

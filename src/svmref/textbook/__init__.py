@@ -4,6 +4,15 @@
 ``pip install "svmref[textbook]"``.
 """
 
+from svmref.textbook.bounds import (
+    PerceptronRun,
+    margin_vc_dimension,
+    novikoff_bound,
+    perceptron,
+    radius_margin_bound,
+    support_vector_bound,
+    vc_bound,
+)
 from svmref.textbook.changed import ModelSolution
 from svmref.textbook.conventions import convert_C, convert_gamma
 from svmref.textbook.derivation import Derivation, derive
@@ -16,6 +25,7 @@ __all__ = [
     "Derivation",
     "DualityCheck",
     "ModelSolution",
+    "PerceptronRun",
     "RationalSolution",
     "SMOState",
     "check_duality",
@@ -23,10 +33,16 @@ __all__ = [
     "convert_gamma",
     "derive",
     "kkt_table",
+    "margin_vc_dimension",
     "maximal_violating",
+    "novikoff_bound",
+    "perceptron",
     "platt",
     "point_table",
+    "radius_margin_bound",
     "rational",
     "second_order",
     "smo_steps",
+    "support_vector_bound",
+    "vc_bound",
 ]

@@ -10,7 +10,7 @@ import numpy as np
 from svmref import checks
 from svmref.arrays import Array, read_only
 from svmref.errors import InputError, NotCertifiedError
-from svmref.formulations import EnclosingBall, Model
+from svmref.formulations import EnclosingBall, Laplacian, Model
 from svmref.formulations.two_planes import TwoPlanes
 from svmref.machine import Machine
 from svmref.qp import Point
@@ -33,8 +33,6 @@ def planes(variables: dict[str, Any], gram: Array | None = None) -> tuple[Any, A
             return w, 0 * w.sum(axis=-1)
         case {"c": c, "t": t}:
             return c, t + c @ (c if gram is None else gram @ c)
-        case {"w1": w1, "w2": w2, "b1": b1, "b2": b2}:
-            return np.array([w1, w2]), np.array([b1, b2])
         case {"u1": u1, "u2": u2}:
             return np.array([u1[:-1], u2[:-1]]), np.array([u1[-1], u2[-1]])
     raise AttributeError(f"The model has no w: its variables are {', '.join(variables)}.")
@@ -68,12 +66,15 @@ class ModelSolution:
         source, (w, b) = self.model.source, planes(self.variables)
         if source is None:
             raise InputError("Only a model that came from a formulation can predict.")
-        w, b, gram = np.atleast_2d(w).T, np.atleast_1d(b), source.gram
-        coef = np.zeros((source.n, len(b))) if gram.is_linear else w
-        if not gram.is_linear and not isinstance(source, TwoPlanes):
+        w, b = np.atleast_2d(w).T, np.atleast_1d(b)
+        gram = source.joint_centred if isinstance(source, Laplacian) else source.gram
+        coef = np.zeros((source.n, len(b))) if source.gram.is_linear else w
+        if not source.gram.is_linear and not isinstance(source, TwoPlanes):
             coef = np.linalg.lstsq(source.phi.T, w)[0]
             # The factor may be that of the centred matrix, whose origin is elsewhere.
             b = b + (source.phi @ w - gram.times(coef)).mean(axis=0)
+        if isinstance(source, Laplacian):
+            return source.machine_of(coef, b)
         explicit = w if gram.is_linear else None
         if isinstance(source, EnclosingBall):
             centre = Point(source.qp, coef[:, 0], coef, gram.times(coef), explicit, None)

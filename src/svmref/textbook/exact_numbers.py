@@ -9,6 +9,8 @@ import numpy as np
 
 from svmref import kernels
 from svmref.arrays import EPS, Array, dense, squared_norms
+from svmref.errors import InputError
+from svmref.formulations import Laplacian, Privileged
 from svmref.lazy import sympy
 
 
@@ -59,6 +61,12 @@ class Numbers:
     """
 
     def __init__(self, source: Any) -> None:
+        second_kernel = isinstance(source, Privileged) and source.kernel_star != kernels.Linear()
+        if second_kernel or isinstance(source, Laplacian):
+            raise InputError(
+                f"This {type(source).__name__} model rests on a float factor of a second matrix, "
+                "so it has no exact form. Use solve()."
+            )
         self.source = source
         given = [] if source is None else [getattr(source, item.name) for item in fields(source)]
         arrays = [np.abs(dense(v)).ravel() for v in given if isinstance(v, float) or np.ndim(v)]
@@ -69,21 +77,27 @@ class Numbers:
         return exact_gram(self.source.kernel, self.source.X)
 
     @cached_property
-    def _kernel_values(self) -> dict[float, Any]:
+    def _computed(self) -> dict[float, Any]:
         if self.source is None:
             return {}
         gram = self.source.gram
         floats = [*gram.matrix().ravel(), *gram.diagonal]
         if gram.is_psd():
             floats += list(squared_norms(gram.features()))
-        pairs = zip(floats, [*self.gram.ravel(), *np.tile(self.gram.diagonal(), 2)], strict=False)
-        return {abs(float(value)): abs(exact) for value, exact in pairs if exact.is_Rational}
+        exact = [*self.gram.ravel(), *np.tile(self.gram.diagonal(), 2)]
+        pairs = list(zip(floats, exact, strict=False))
+        if isinstance(self.source, Privileged):
+            rows = each(decimal, dense(self.source.X_star))
+            centred = rows - rows.sum(axis=0) / len(rows)
+            pairs += zip(self.source.phi_star.flat, centred.flat, strict=True)
+        return {abs(float(value)): abs(meant) for value, meant in pairs if meant.is_Rational}
 
     def __call__(self, value: Any) -> Any:
         size = abs(float(value))
         if size in self.given or size == float(f"{size:.9g}"):
             return decimal(value)
-        if size in self._kernel_values:
-            return int(np.sign(value)) * self._kernel_values[size]
-        near = Fraction(float(value)).limit_denominator(10**5)
-        return sympy.Rational(near) if abs(near - value) <= 2 * EPS * size else decimal(value)
+        if size in self._computed:
+            return int(np.sign(value)) * self._computed[size]
+        simple = Fraction(float(value)).limit_denominator(10**5), Fraction(f"{value:.13g}")
+        meant = [near for near in simple if abs(near - Fraction(float(value))) <= 2 * EPS * size]
+        return sympy.Rational(meant[0]) if meant else decimal(value)

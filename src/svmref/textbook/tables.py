@@ -16,7 +16,7 @@ from svmref.textbook.changed import ModelSolution
 _BINARY = (HardMargin, SoftMargin, WeightedMargin, LeastSquares)
 
 
-def _problem(solution: Any) -> Any:
+def convex_problem(solution: Any) -> Any:
     """Return the convex formulation behind a solution."""
     if isinstance(solution, ModelSolution):
         return solution.model.source
@@ -28,7 +28,7 @@ def _problem(solution: Any) -> Any:
 def _columns(solution: Any) -> tuple[Array, Array, Array]:
     """Return y, α and y·f(x) of a binary classifier."""
     changed = isinstance(solution, ModelSolution)
-    problem = _problem(solution)
+    problem = convex_problem(solution)
     if not isinstance(problem, _BINARY) or (changed and "margin" not in solution.multipliers):
         names = ", ".join(kind.__name__ for kind in _BINARY)
         raise InputError(f"The table of points is for a solution of {names}. Try kkt_table.")
@@ -68,7 +68,7 @@ def point_table(solution: Any, tol: float = 1e-7) -> pd.DataFrame:
 
 
 def _stock_residuals(solution: Solution) -> dict[str, tuple[str, Any]]:
-    problem = _problem(solution).centred()[0]
+    problem = convex_problem(solution).centred()[0]
     qp = problem.qp
     point = qp.point(problem.pack(solution.alpha))
     a = point.a
