@@ -11,7 +11,7 @@ from scipy import sparse
 
 from svmref import checks
 from svmref.arrays import Array, Matrix, centre_of, read_only, shifted, stack_rows
-from svmref.errors import InputError
+from svmref.errors import InputError, NotConvexError
 from svmref.formulations.base import Formulation
 from svmref.gram import Gram
 from svmref.kernels import Kernel, Linear, Precomputed, as_kernel
@@ -112,6 +112,14 @@ class SemiSupervised:
         """Return ``other``, a problem on the same rows and kernel, sharing the kernel values."""
         vars(other).update(rows=self.rows, joint=self.joint, joint_centred=self.joint_centred)
         return other
+
+    def require_psd(self, what: str) -> None:
+        """Refuse an indefinite kernel, where not even a stationary point would mean anything."""
+        if not self.joint.is_psd(centred=True):
+            raise NotConvexError(
+                f"The kernel matrix is not positive semidefinite, which {what} needs. Use another "
+                "kernel, or pass svmref.repair_gram(K) with kernel='precomputed'."
+            )
 
     def whole_matrix(self) -> Array:
         """Return a copy of ``joint_centred``, if there is room to work with it."""

@@ -131,7 +131,7 @@ class Laplacian(SemiSupervised, Formulation):
     def _deformed(self) -> tuple[Array, Array]:
         """The map A from y·α to the coefficients of all the rows, and the labelled rows of KA."""
         K, (ambient, intrinsic) = self.whole_matrix(), self.penalties
-        self.joint.require_psd(centred=True)
+        self.require_psd("the Laplacian SVM")
         system = 2 * intrinsic * (self.laplacian @ K)
         system.flat[:: len(K) + 1] += 2 * ambient
         A = np.linalg.solve(system, np.eye(len(K), self.n))

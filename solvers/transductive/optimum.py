@@ -18,7 +18,7 @@ from svmref.solvers.transductive.switching import Switching
 def _incumbent(refits: Refits) -> tuple[Array, Fit]:
     """Return a good feasible labelling and its fit. Its search is not part of the history."""
     problem = refits.problem
-    problem.joint.require_psd(centred=True)
+    problem.require_psd("a global search")
     labels = Switching()(Refits(problem, refits.solver, refits.settings)).labels
     return labels, refits.certified(labels, problem.unlabeled_cost, None, GLOBAL_TOL)
 
