@@ -3,39 +3,38 @@
 import os
 import time
 from collections import Counter
-from pathlib import Path
 
 import joblib
 import numpy as np
 import pytest
-from sklearn.datasets import load_digits
+from sklearn.base import clone
+from sklearn.datasets import load_digits, load_iris
 from sklearn.model_selection import cross_val_score
 
-from svmref import SVC, NotSeparableError
+from svmref import SVC, SVCCV, NotSeparableError
 from svmref.jobs import run_jobs
+from svmref.multiclass import DecisionDAG, OneVsRest
 
+distributed = pytest.importorskip("distributed")
 pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
 def client():
-    distributed = pytest.importorskip("distributed")
     size = {"n_workers": 2, "threads_per_worker": 1}
     with (
         distributed.LocalCluster(host="127.0.0.1", dashboard_address=None, **size) as cluster,
         distributed.Client(cluster) as client,
     ):
-        client.run(lambda: __import__("svmref") and None)
+        client.run(exec, "import svmref", {})  # so that neither worker starts late
         yield client
 
 
 def test_pairs_and_folds_equal_those_of_one_process(client):
     X, y = load_digits(return_X_y=True)
     local, scores = SVC(n_jobs=1).fit(X, y), cross_val_score(SVC(), X[:300], y[:300], cv=3)
-    from distributed import get_task_stream
-
     with joblib.parallel_config(backend="dask"):
-        with get_task_stream(client) as stream:
+        with distributed.get_task_stream(client) as stream:
             remote = SVC().fit(X, y)
         assert cross_val_score(SVC(), X[:300], y[:300], cv=3).tolist() == scores.tolist()
     assert len({task["worker"] for task in stream.data}) == 2
@@ -44,20 +43,25 @@ def test_pairs_and_folds_equal_those_of_one_process(client):
     np.testing.assert_allclose(remote.intercept_, local.intercept_, rtol=0, atol=1e-12)
 
 
+@pytest.mark.parametrize("model", [OneVsRest(SVC()), DecisionDAG(SVC()), SVCCV(cv=3)], ids=repr)
+def test_strategies_and_searches_equal_those_of_one_process(client, model):
+    X, y = load_iris(return_X_y=True)
+    with joblib.parallel_config(backend="dask"):
+        remote = clone(model).fit(X, y).decision_function(X)
+    np.testing.assert_allclose(remote, clone(model).fit(X, y).decision_function(X), atol=1e-12)
+
+
 def test_each_worker_receives_the_data_once(client, tmp_path):
     log = tmp_path / "arrivals"
 
     # Local definitions travel by value; the workers cannot import this file.
-    def arrive(path):
-        with Path(path).open("a") as file:
-            print(os.getpid(), file=file)
-
     class Tracer:
         def __reduce__(self):
             return Tracer, (), {"arrived": True}
 
         def __setstate__(self, state):
-            arrive(log)
+            with log.open("a") as file:
+                print(os.getpid(), file=file)
 
     def work(data, task):
         time.sleep(0.25)  # long enough that joblib makes no batches
