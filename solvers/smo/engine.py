@@ -77,10 +77,11 @@ class _Engine:
         self.terms, self.kept = np.arange(qp.size), np.arange(0)
         self.objective, self.steps = start.objective, 0
         self.balance = start.coef.sum(axis=0)  # Σ a_t v_t
-        self.rho, self.bias, self.last_imbalance = 0.0, np.zeros(qp.outputs), np.inf
+        self.rho, self.bias, self.last_balance = 0.0, np.zeros(qp.outputs), self.balance
         if self.linked:
-            self.rho = 0.1 * np.abs(qp.gram.diagonal).mean() or 1.0
-            self.bias = start.multipliers.value
+            # Small beside K, but large enough that the multipliers can move a score by a margin.
+            self.rho = max(0.2 * np.abs(qp.gram.diagonal).mean(), 10 * qp.unit / qp.upper.sum())
+            self.least_rho, self.bias = self.rho, start.multipliers.value
 
     @property
     def shift(self) -> Array:
@@ -167,12 +168,11 @@ class _Engine:
         return self.rho * float(np.abs(self.balance).max())
 
     def update_multipliers(self) -> None:
-        """One step of the method of multipliers. The penalty grows if they are slow to settle."""
-        residual = float(np.abs(self.balance).max())
+        """One step of the method of multipliers. The penalty grows while it has no effect."""
         self.bias = self.bias + self.rho * self.balance
-        if residual > 0.7 * self.last_imbalance:
-            self.rho *= 2
-        self.last_imbalance = residual
+        stuck = np.abs(self.balance - self.last_balance).max() < 0.1 * np.abs(self.balance).max()
+        self.rho = 2 * self.rho if stuck else max(self.rho / 2, self.least_rho)
+        self.last_balance = self.balance
 
     def relative_gap(self, survey: Survey) -> float:
         """Estimate the duality gap: each variable's pull times its room to follow it."""
@@ -203,13 +203,7 @@ def solve_by_smo(start: Point, request: Request) -> Proposal:
         violation = survey.violation
         if not np.isfinite(violation):
             break
-        if engine.imbalance() > target / 10 and violation <= max(target, engine.imbalance()):
-            engine.update_multipliers()
-            engine.steps += len(engine.terms) // 64 + 1
-            survey = engine.survey()
-            violation = survey.violation
-            if violation <= target:
-                continue
+        violation = max(violation, 10 * engine.imbalance())
         if violation <= (1 if rechecked else 10) * target and len(engine.terms) < size:
             # Shrinking is a guess, so look at every row again: once when near, and at the end.
             engine.unshrink()
@@ -228,21 +222,27 @@ def solve_by_smo(start: Point, request: Request) -> Proposal:
         active, steps = len(engine.terms), engine.steps
         if active <= WHOLE:
             block = np.arange(active)
-            goal = max(target, 1e-4 * violation * (size > WHOLE), engine.imbalance() / 10)
-            if size > WHOLE and not rechecked:
+            goal = max(target, 1e-4 * violation * (size > WHOLE))
+            if engine.linked:
+                goal = max(target / 2, BLOCK_GOAL * survey.violation)
+            elif size > WHOLE and not rechecked:
                 goal = max(goal, min(10 * target, violation / 2))
         else:
             group = engine.group[engine.terms] if engine.groups > 1 else engine.group
             block = choose_block(survey, group, engine.paired, engine.kept, engine.block_size())
-            goal = max(BLOCK_GOAL * violation, target / 2)
+            goal = max(BLOCK_GOAL * survey.violation, target / 2)
         most = min(limit - steps, (200 if active <= WHOLE else 20) * len(block))
         moved, change = engine.solve_block(survey, block, 0.9 * goal, most)
         if size <= WHOLE and not engine.linked and engine.steps - steps < most:
             converged = True  # and the caller is about to compute the scores anyway
             break
-        if not len(moved):
+        if len(moved):
+            engine.update(moved, change)
+        elif engine.imbalance() <= target / 10:
             break
-        engine.update(moved, change)
+        if engine.linked:
+            engine.update_multipliers()
+            engine.steps += len(block) // 16 + 1
         if rounds % 50 == 1:
             settings.report(f"{engine.steps} steps, {active} active, violation {violation:.2e}")
     multipliers = engine.shift if engine.linked else None

@@ -83,6 +83,8 @@ def choose_block(survey: Survey, group: Array, paired: bool, kept: Array, size: 
     chosen = np.zeros(len(survey.v), np.bool_)
     chosen[kept] = True
     room = size - len(kept)
+    if survey.violation <= 0:
+        return np.zeros(1, np.intp)
     if not paired:
         _mark_largest(np.maximum(survey.rise, survey.fall), survey.violation, room, chosen)
         return np.flatnonzero(chosen)

@@ -78,6 +78,11 @@ class StandardQP:
         self.equalities = Linked.none(size) if equalities is None else equalities
 
     @cached_property
+    def unit(self) -> float:
+        """The size of a margin: that of the linear term, or 1 if there is none."""
+        return float(np.abs(self.p).max()) or 1.0
+
+    @cached_property
     def has_linked_biases(self) -> bool:
         """Whether the equalities are Σ a_t v_t = 0, as free biases of several outputs make them."""
         linked = self.equalities
