@@ -67,9 +67,8 @@ def progress(description: str, total: int | None = None) -> Iterator[Callable[..
         BarColumn(),
         *([MofNCompleteColumn()] if total else []),
         TimeElapsedColumn(),
-        console=Console(stderr=True),
+        console=Console(stderr=True, quiet=not sys.stderr.isatty()),
         transient=True,
-        disable=not sys.stderr.isatty(),
     )
     task = bar.add_task(plain(description), total=total)
 
