@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from svmref.arrays import Array
-from svmref.errors import NotConvexError
+from svmref.equalities import Linked
+from svmref.errors import InputError, NotConvexError
 from svmref.formulations import Formulation
 from svmref.qp import Point
 from svmref.solvers import direct
@@ -73,6 +74,8 @@ def solve_fast(
     They alternate with doubling budgets, so the pair is never far behind the better one.
     """
     qp, tol = problem.qp, settings.tol
+    if isinstance(qp.equalities, Linked) and qp.equalities.total.size and not qp.has_linked_biases:
+        raise InputError("The fast path cannot keep this method's equalities. Use solver='exact'.")
     route = ["smo"] if only_smo else _route(problem)
     convex, small = problem.is_convex(MERCER_ROWS), problem.n <= EXACT_ROWS
     point = start if isinstance(start, Point) else qp.point(qp.feasible(start))

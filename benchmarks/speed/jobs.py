@@ -56,7 +56,7 @@ def versus(group, data, kind="SVC", action=fit, note="", **options):
 
 
 def penalised(data, C):
-    """LIBLINEAR's default stop is far looser than ours, so it gets the loosest that ties our gap."""
+    """LIBLINEAR's default stop is far looser than ours: it gets the loosest that is as good."""
 
     def tightened(X, y):
         for tol in (1e-1, 3e-2, 1e-2, 3e-3, 1e-3, 1e-4):

@@ -1,5 +1,6 @@
 """Running OSQP, ECOS and Clarabel on a CVXPY model. Their statuses are never believed."""
 
+import threading
 import warnings
 from importlib.util import find_spec
 from typing import Any
@@ -12,6 +13,9 @@ from svmref.lazy import cp
 
 CVXPY_SOLVERS = ("osqp", "ecos", "clarabel")
 
+#: OSQP and ECOS swap the process's SIGINT handler, which two threads would put back out of order.
+_ALONE = threading.Lock()
+
 
 def available() -> tuple[str, ...]:
     """Return the installed solvers, in the order that the exact path tries them."""
@@ -23,10 +27,17 @@ def _options(solver: str, tol: float, iterations: int) -> dict[str, Any]:
     if solver == "osqp":
         # Its own polishing prints from C whatever `verbose` says, and the crossover does the job.
         accuracy = {"eps_abs": tol, "eps_rel": tol, "eps_prim_inf": 1e-12, "eps_dual_inf": 1e-12}
-        return {**accuracy, "max_iter": iterations, "polishing": False, "warm_start": False}
+        return {**accuracy, "max_iter": iterations, "polishing": False}
     if solver == "ecos":
         return {"abstol": tol, "reltol": tol, "feastol": tol, "max_iters": 200}
     return {"tol_gap_abs": tol, "tol_gap_rel": tol, "tol_feas": tol}
+
+
+def _was_interrupted(solver: str, raw: Any) -> bool:
+    """OSQP and ECOS catch Ctrl-C themselves, and CVXPY would report it as a failure."""
+    if solver == "osqp":
+        return bool(raw.info.status == "interrupted")
+    return solver == "ecos" and raw["info"]["exitFlag"] == -4
 
 
 def run_model(model: Model, solver: str, tol: float = 1e-9, iterations: int = 20_000) -> bool:
@@ -36,14 +47,16 @@ def run_model(model: Model, solver: str, tol: float = 1e-9, iterations: int = 20
     """
     if solver not in available():
         raise InputError(f"The solver {solver!r} is not installed. Run: pip install {solver}")
+    options = _options(solver, tol, iterations)
+    data, chain, inverse = model.problem.get_problem_data(solver.upper(), solver_opts=options)
     try:
-        with warnings.catch_warnings():
+        with _ALONE, warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Solution may be inaccurate")
-            model.problem.solve(solver=solver.upper(), **_options(solver, tol, iterations))
+            raw = chain.solve_via_data(model.problem, data, solver_opts=options)
+            if _was_interrupted(solver, raw):
+                raise KeyboardInterrupt
+            model.problem.unpack_results(raw, chain, inverse)
     except cp.SolverError:
         return False
-    stats = getattr(model.problem.solver_stats.extra_stats, "info", None)
-    if getattr(stats, "status", None) == "interrupted":  # OSQP catches Ctrl-C itself
-        raise KeyboardInterrupt
     values = [variable.value for variable in model.variables.values()]
     return all(value is not None and np.isfinite(value).all() for value in values)

@@ -34,7 +34,7 @@ def solve_exactly(problem: Formulation, solver: str, tol: float) -> Attempt:
 
 def _require_room(problem: Formulation) -> None:
     gram = problem.qp.gram
-    entries = gram.X.size if gram.is_linear else gram.n**2
+    entries = gram.X.size + 4 * gram.X.shape[1] if gram.is_linear else gram.n**2
     checks.require_memory(
         # CVXPY and the solvers hold some twenty copies of each coefficient between them.
         160.0 * entries * problem.qp.outputs * (problem.qp.size / gram.n),

@@ -31,9 +31,7 @@ class _Terms(NamedTuple):
 
 def applies(qp: StandardQP) -> bool:
     """Whether the equalities are a few groups, or free biases."""
-    if isinstance(qp.equalities, Groups):
-        return len(qp.equalities.total) <= 2
-    return not len(qp.equalities.total) or qp.has_linked_biases
+    return not isinstance(qp.equalities, Groups) or len(qp.equalities.total) <= 2
 
 
 @vectorised

@@ -8,7 +8,6 @@ import numpy as np
 
 from svmref.arrays import Array
 from svmref.equalities import Groups
-from svmref.errors import InputError
 from svmref.jit import compiled
 from svmref.points import Points
 from svmref.qp import Point, collect, hessian
@@ -63,8 +62,6 @@ class _Engine:
         if isinstance(qp.equalities, Groups):
             self.sign, self.group = qp.equalities.sign, qp.equalities.index
         else:
-            if self.linked and not qp.has_linked_biases:
-                raise InputError("SMO cannot keep this method's equalities. Use solver='exact'.")
             flipped = qp.directions[:, 0] < 0 if qp.outputs == 1 else np.zeros(qp.size, np.bool_)
             self.sign, self.group = 1.0 - 2 * flipped, np.zeros(qp.size, np.intp)
         self.groups = len(qp.equalities.total) if self.paired else 0
@@ -81,6 +78,8 @@ class _Engine:
         if self.linked:
             # Small beside K, but large enough that the multipliers can move a score by a margin.
             self.rho = max(0.2 * np.abs(qp.gram.diagonal).mean(), 10 * qp.unit / qp.upper.sum())
+            if not qp.gram.kernel.always_psd:  # K + ρ must make up for what K lacks
+                self.rho = max(self.rho, 2 * qp.gram.largest)
             self.least_rho, self.bias = self.rho, start.multipliers.value
 
     @property

@@ -30,7 +30,7 @@ def vectorised(function: Function) -> Function:
 
 @cache
 def _announce() -> None:
-    print("svmref: compiling its loops for this machine; later runs reuse them.", file=sys.stderr)
+    print("svmref: compiling its loops for this machine, to be kept on disk.", file=sys.stderr)
 
 
 class _Announcer(event.Listener):

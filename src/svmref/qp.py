@@ -17,6 +17,7 @@ from functools import cached_property
 
 import numpy as np
 
+from svmref import checks
 from svmref.arrays import EPS, Array, dense
 from svmref.equalities import Equalities, Linked, Multipliers
 from svmref.gram import Gram
@@ -72,6 +73,10 @@ class StandardQP:
         self.size = size = len(directions)
         self.directions = np.array(directions, float, order="C").reshape(size, -1)
         self.outputs = self.directions.shape[1]
+        if gram.is_linear:
+            d = gram.X.shape[1]
+            what = f"A linear machine on {d:,} features"
+            checks.require_memory(80.0 * d * self.outputs, what, "Renumber the features in use.")
         self.rows = np.arange(size) if rows is None else np.array(rows, np.intp)
         self.p, self.lower, self.upper, self.ridge = terms = np.empty((4, size))
         terms[0], terms[1], terms[2], terms[3] = p, lower, upper, ridge

@@ -84,7 +84,10 @@ class SVCCV(PairwiseClassifier):
         given, labels = model._validated(X, y, reset=True)
         model._training(given, labels, sample_weight)  # a fold's error would name the wrong row
         weight = None if sample_weight is None else checks.weights(sample_weight, len(labels))
-        folds = list(check_cv(self.cv, labels, classifier=True).split(given, labels, groups))
+        try:
+            folds = list(check_cv(self.cv, labels, classifier=True).split(given, labels, groups))
+        except ValueError as error:
+            raise InputError(str(error)) from None
 
         common = model, Cs, check_scoring(model, self.scoring), given, labels, weight
         brief = len(labels) < 250 * len(model.classes_)

@@ -9,6 +9,7 @@ from itertools import combinations
 
 import numpy as np
 
+from svmref import checks
 from svmref.arrays import Array, Matrix
 from svmref.jit import compiled
 from svmref.kernels import Precomputed
@@ -19,6 +20,8 @@ from svmref.threads import share
 
 def class_pairs(k: int) -> list[tuple[int, int]]:
     """Return the pairs of ``k`` classes."""
+    way_out = "Use OneVsRest, or SVR if y is a measurement."
+    checks.require_memory(2000.0 * k * (k - 1), f"One-vs-one on {k:,} classes", way_out)
     return list(combinations(range(k), 2))
 
 
