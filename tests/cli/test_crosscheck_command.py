@@ -196,6 +196,12 @@ def test_a_sample_keeps_rows_with_their_labels_and_says_what_it_left_out():
     assert words(" ".join(sample.notes)).startswith("Using the 4 largest of 6 classes. Using a")
 
 
+def test_features_of_any_size_are_standardised():
+    X = np.array([[1e200, 1e-200, 0.1, 0], [-1e200, 3e-200, 0.1, 0]])
+    sample = sample_of(X, np.array([0, 1]), 200, None, scale=True)
+    np.testing.assert_allclose(sample.X, [[1, -1, 0, 0], [-1, 1, 0, 0]], atol=1e-14)
+
+
 @pytest.mark.parametrize(("y", "message"), [(np.ones(20), "fewer"), (np.arange(20), "measure")])
 def test_labels_that_are_not_classes(y, message):
     with pytest.raises(ValueError, match=message):

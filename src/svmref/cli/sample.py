@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from sklearn.preprocessing import StandardScaler
 
 from svmref import checks
 from svmref.arrays import Array, Matrix, dense
@@ -73,7 +74,8 @@ def sample_of(X: Matrix, y: Array, most: int, unlabeled: str | None, *, scale: b
     if scale:
         checks.require_memory(24.0 * X.shape[0] * X.shape[1], "--scale", "Use fewer --rows.")
         X = dense(X)
-        X = (X - X.mean(axis=0)) / np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), 1)
+        X = X / np.maximum(np.abs(X).max(axis=0), 1e-300)  # so that no square overflows
+        X = StandardScaler().fit_transform(X)
         notes.append("Features are standardised.")
     return Sample(checks.matrix(X), index[rows], classes, notes)
 
