@@ -33,7 +33,8 @@ def read_table(
 ) -> tuple[Array, Array]:
     """Return the features and the labels. See :func:`svmref.read_data`."""
     delimiter = max(DELIMITERS, key=lambda delimiter: _fit(text, delimiter))
-    checks.require_memory(100.0 * text.count(delimiter), f"Reading {path}", "Use fewer rows.")
+    size = 8.0 * len(text) + 60 * text.count(delimiter) + 250 * text.count("\n")
+    checks.require_memory(size, f"Reading {path}", "Use fewer rows.")
     rows = list(_rows(path, text, delimiter, strict=True))
     width = _usual_width(rows)
     if width < 2:
