@@ -73,9 +73,8 @@ def test_one_class_agrees_with_scikit_learn(solver, nu):
 def test_crammer_singer_agrees_with_liblinear(solver, bias):
     X, y = scaled(load_wine)
     ours = svmref.CrammerSingerSVC(C=0.3, kernel="linear", bias=bias, solver=solver).fit(X, y)
-    theirs = svm.LinearSVC(
-        C=0.3, multi_class="crammer_singer", fit_intercept=bias != "none", tol=1e-12, random_state=0
-    ).fit(X, y)
+    theirs = svm.LinearSVC(C=0.3, multi_class="crammer_singer", tol=1e-12, max_iter=10**5)
+    theirs.set_params(fit_intercept=bias != "none", random_state=0).fit(X, y)
     np.testing.assert_allclose(ours.coef_, theirs.coef_, rtol=0, atol=1e-8)
     np.testing.assert_allclose(ours.intercept_, theirs.intercept_, rtol=0, atol=1e-8)
 
@@ -171,7 +170,7 @@ def test_multiclass_machines_learn_iris_whatever_the_names(name):
 
 
 def test_twin_k_votes_by_its_thresholds():
-    """Planes by hand: for the pair (0, 2), class 1 sits on both thresholds and gets neither vote."""
+    """For the pair (0, 2), class 1 sits on both thresholds and gives neither a vote."""
     X = np.array([[0.0], [1], [2]])
     model = svmref.TwinKSVC(kernel="linear", C1=9, C2=9, C3=9, C4=9, delta=1e-9, ties="first")
     f = model.fit(X, [0, 1, 2]).intercept_ + np.array([[0.3], [1], [1.7]]) @ model.coef_.T
