@@ -9,6 +9,7 @@ from svmref import checks
 from svmref.arrays import EPS, Array
 from svmref.errors import InputError
 from svmref.formulations.base import Formulation
+from svmref.gram import Gram
 from svmref.qp import Point
 
 
@@ -26,6 +27,11 @@ def resolvable(size: float) -> float:
     LIBSVM's tolerance is absolute, so on large enough values no float64 answer could meet it.
     """
     return 1e6 / max(float(size), 1e6)
+
+
+def largest_among(gram: Gram, support: Array) -> float:
+    """Return the largest K(x, x) of the support. Other rows, however far, add no rounding."""
+    return float(np.abs(gram.diagonal[support]).max(initial=0))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,7 +56,7 @@ class NuFormulation(Formulation):
 
     def zero_level(self, point: Point) -> float:
         """The size of score that rounding alone leaves when the true w is 0."""
-        return float(16 * EPS * self.gram.largest * point.a.sum())
+        return float(16 * EPS * largest_among(self.gram, point.a > 0) * point.a.sum())
 
     def rounding_at(self, point: Point) -> float:
         # Rounding is judged against the scores, and w = 0, a proper optimum here, has none.

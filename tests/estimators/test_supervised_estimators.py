@@ -73,7 +73,7 @@ def test_one_class_agrees_with_scikit_learn(solver, nu):
 def test_crammer_singer_agrees_with_liblinear(solver, bias):
     X, y = scaled(load_wine)
     ours = svmref.CrammerSingerSVC(C=0.3, kernel="linear", bias=bias, solver=solver).fit(X, y)
-    theirs = svm.LinearSVC(C=0.3, multi_class="crammer_singer", tol=1e-12, max_iter=10**5)
+    theirs = svm.LinearSVC(C=0.3, multi_class="crammer_singer", tol=1e-10, max_iter=10**5)
     theirs.set_params(fit_intercept=bias != "none", random_state=0).fit(X, y)
     np.testing.assert_allclose(ours.coef_, theirs.coef_, rtol=0, atol=1e-8)
     np.testing.assert_allclose(ours.intercept_, theirs.intercept_, rtol=0, atol=1e-8)
@@ -103,6 +103,28 @@ def test_boundary_rows_count_as_inside(model, n, rng):
     X = rng.normal(size=(n, 6))
     outside = np.mean(clone(model).fit_predict(X) < 0)
     assert outside <= (0 if getattr(model, "C", None) else 0.05)
+
+
+@pytest.mark.parametrize("solver", ["fast", "smo"])
+@pytest.mark.parametrize("n", [30, 1200])
+@pytest.mark.parametrize("name", ["NuSVC", "OneClassSVM"])
+def test_a_far_row_on_the_right_side_changes_nothing(name, n, solver):
+    X, y = blobs(n=n)
+    model = getattr(svmref, name)(kernel="linear", nu=0.41, solver=solver)
+    direction = clone(model).fit(X, y).coef_
+    near, far = (
+        clone(model).fit(np.r_[X, t * direction / np.linalg.norm(direction)], np.r_[y, 1])
+        for t in (1e2, 1e9)
+    )
+    expected = outputs(near, X)
+    np.testing.assert_allclose(outputs(far, X), expected, atol=1e-3 * np.ptp(expected))
+
+
+def test_one_class_takes_an_indefinite_kernel():
+    X, _ = blobs()
+    common = {"kernel": "sigmoid", "gamma": 0.01, "coef0": -1, "tol": 1e-9}
+    ours, theirs = OneClassSVM(**common).fit(X), svm.OneClassSVM(**common).fit(X)
+    np.testing.assert_allclose(outputs(ours, X), outputs(theirs, X), atol=1e-5)
 
 
 def test_precomputed_ball_needs_the_diagonal():

@@ -13,7 +13,7 @@ from svmref.errors import InputError
 from svmref.estimators.base import SVMEstimator, Training
 from svmref.estimators.nu_svc import rescaled
 from svmref.formulations import EnclosingBall, Formulation, OneClass
-from svmref.formulations.scale_free import fraction
+from svmref.formulations.scale_free import fraction, largest_among
 from svmref.solvers import Solution
 from svmref.threads import cores
 
@@ -34,7 +34,7 @@ class OneClassEstimator(OutlierMixin, SVMEstimator):
         qp = problem.centred()[0].qp
         error = min(solution.certificate.kkt_violation, self.tol) / qp.violation_scale
         self.n_support_ = np.array([len(solution.support)])
-        return solution, error + 64 * qp.gram.precision * qp.gram.largest
+        return solution, error + 64 * qp.gram.precision * largest_among(qp.gram, solution.support)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -54,7 +54,9 @@ class OneClassSVM(OneClassEstimator):
         data = self._training(X, "no_validation", sample_weight)
         problem = OneClass(data.X, self.nu, data.weight, kernel=data.kernel)
         solution, error = self._fitted(data, problem)
-        if solution.certificate.dual >= -16 * EPS * problem.gram.largest:
+        if abs(solution.certificate.dual) <= 16 * EPS * largest_among(
+            problem.gram, solution.support
+        ):
             raise InputError(
                 "In this kernel's feature space the rows surround the origin, so w = 0 and every "
                 "row would be accepted. Use the RBF kernel, or SVDD."
