@@ -118,15 +118,17 @@ class EnclosingBall(Formulation):
         return Model.of(cp.Maximize(value), constraints)
 
     def standard_form(self) -> StandardQP:
-        # Half the dual, so that Q = K. Violations are squared distances, relative to the largest.
-        ones = np.ones(self.n)
+        # Half the dual, so that Q = K. Violations are measured against a guess at R²: a typical
+        # row's squared length, or the square of how far one row can pull the centre.
+        ones, sizes = np.ones(self.n), np.abs(self.gram.diagonal)
+        unit = max(np.median(sizes), (np.minimum(self.costs, 0.5) ** 2 * sizes).max())
         return StandardQP(
             self.gram,
             ones,
             p=-self.gram.diagonal / 2,
             upper=self.costs,
             equalities=Groups.one(ones, 1),
-            violation_scale=2 / (self.gram.largest or 1.0),
+            violation_scale=2 / float(unit or 1.0),
         )
 
     def dual_value(self, point: Point) -> float:

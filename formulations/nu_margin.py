@@ -11,7 +11,7 @@ from svmref.equalities import Groups
 from svmref.errors import InputError
 from svmref.formulations.base import Bias, Candidate, hinge
 from svmref.formulations.model import Model
-from svmref.formulations.scale_free import NuFormulation, resolvable
+from svmref.formulations.scale_free import NuFormulation
 from svmref.lazy import cp
 from svmref.qp import Point, StandardQP
 
@@ -96,7 +96,7 @@ class NuMargin(NuFormulation):
             p=0,
             upper=self.weights,
             equalities=halves,
-            violation_scale=resolvable(self.gram.largest * self.weights.max()),
+            violation_scale=self.violation_scale,
         )
 
     def primal_value(self, candidate: Candidate) -> Any:

@@ -9,7 +9,7 @@ from svmref.arrays import Array
 from svmref.equalities import Groups
 from svmref.formulations.base import Bias, Candidate, hinge
 from svmref.formulations.model import Model
-from svmref.formulations.scale_free import NuFormulation, resolvable
+from svmref.formulations.scale_free import NuFormulation
 from svmref.lazy import cp
 from svmref.qp import Point, StandardQP
 
@@ -71,7 +71,7 @@ class OneClass(NuFormulation):
             p=0,
             upper=self.weights / self.mass,
             equalities=Groups.one(ones, 1),
-            violation_scale=self.mass * resolvable(self.gram.largest * self.weights.max()),
+            violation_scale=self.mass * self.violation_scale,
         )
 
     def primal_value(self, candidate: Candidate) -> Any:

@@ -42,7 +42,7 @@ class Regression(Formulation):
 
     @property
     def violation_scale(self) -> float:
-        return resolvable(np.abs(self.z).max())
+        return resolvable(np.abs(self.z))
 
     def residuals(self, candidate: Candidate) -> Array:
         """Return y − f, taking the bias off first so that a large level cancels exactly."""

@@ -21,12 +21,13 @@ def fraction(value: object, name: str) -> float:
     return result
 
 
-def resolvable(size: float) -> float:
-    """Return a factor on KKT violations: 1, unless the gradient's terms are above a million.
+def resolvable(sizes: Array) -> float:
+    """Return a factor on KKT violations: 1, unless a typical row's size is above a million.
 
-    LIBSVM's tolerance is absolute, so on large enough values no float64 answer could meet it.
+    LIBSVM's tolerance is absolute, so on large enough values no float64 answer could meet it. The
+    median decides, so that one far row cannot loosen the tolerance for the rest.
     """
-    return 1e6 / max(float(size), 1e6)
+    return 1e6 / max(float(np.median(sizes)), 1e6) if sizes.max() > 1e6 else 1.0
 
 
 def largest_among(gram: Gram, support: Array) -> float:
@@ -53,6 +54,10 @@ class NuFormulation(Formulation):
     def mass(self) -> float:
         """νn, counting each row s_i times."""
         return float(vars(self)["nu"] * self.weights.sum())
+
+    @property
+    def violation_scale(self) -> float:
+        return resolvable(np.abs(self.gram.diagonal) * self.weights)
 
     def zero_level(self, point: Point) -> float:
         """The size of score that rounding alone leaves when the true w is 0."""

@@ -120,6 +120,16 @@ def test_a_far_row_on_the_right_side_changes_nothing(name, n, solver):
     np.testing.assert_allclose(outputs(far, X), expected, atol=1e-3 * np.ptp(expected))
 
 
+@pytest.mark.parametrize("solver", ["fast", "smo"])
+@pytest.mark.parametrize("C", [None, np.inf])
+@pytest.mark.parametrize("far", [1e3, 1e9])
+def test_a_far_outlier_does_not_blur_the_ball(far, C, solver, rng):
+    X = np.r_[rng.normal(size=(5000, 3)), [[far, 0, 0]]]
+    model = SVDD(C=C, kernel="linear", solver=solver).fit(X)
+    distances = np.sort(((X - model.coef_) ** 2).sum(axis=1))
+    assert -model.offset_[0] == pytest.approx(distances[-1 if C else -501], rel=2e-3)
+
+
 def test_one_class_takes_an_indefinite_kernel():
     X, _ = blobs()
     common = {"kernel": "sigmoid", "gamma": 0.01, "coef0": -1, "tol": 1e-9}
