@@ -273,7 +273,7 @@ def test_constant_privileged_features_give_one_shared_slack():
 
 
 @pytest.mark.parametrize("solver", ["fast", "smo"])
-@pytest.mark.parametrize("n", [24])
+@pytest.mark.parametrize("n", [24, 600])
 def test_svm_plus_is_refused_by_the_fast_path(solver, n):
     with pytest.raises(InputError, match="solver='exact'"):
         any_solve(battery.problem("privileged", n=n), solver)
