@@ -2,5 +2,6 @@
 
 from svmref.certificate.answers import certify
 from svmref.certificate.gap import Certificate, judge
+from svmref.certificate.report import Report
 
-__all__ = ["Certificate", "certify", "judge"]
+__all__ = ["Certificate", "Report", "certify", "judge"]

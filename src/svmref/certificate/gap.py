@@ -6,13 +6,15 @@ found them.
 """
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from svmref.arrays import EPS, Array
 from svmref.formulations import Candidate, Formulation
 from svmref.qp import Point
+
+Verdict = Literal["optimal", "suboptimal", "undecided"]
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Certificate:
         """P − D."""
         return self.primal - self.dual
 
-    def verdict(self, tol: float = 1e-6) -> Literal["optimal", "suboptimal", "undecided"]:
+    def verdict(self, tol: float = 1e-6) -> Verdict:
         """Say whether the relative gap is within ``tol``, if float64 can tell."""
         if not self.convex:
             return "undecided"
@@ -40,15 +42,21 @@ class Certificate:
         return "optimal" if max(self.relative_gap, self.rounding) <= tol else "undecided"
 
 
-def _lifted(problem: Formulation, candidate: Candidate, rounding: float, primal: float) -> float:
+def margin_unit(point: Point) -> float:
+    """Return the size of the margin, against which an error in a decision value is measured."""
+    return float(np.abs(point.qp.p).max() or np.abs(point.scores).max() or 1.0)
+
+
+def least_lifted(problem: Formulation, candidate: Candidate, rounding: float, primal: Any) -> Any:
     """Return the least P over t·(w, b), for t above 1 by no more than a few rounding errors.
 
     A margin that rounds to just under 1 is charged C times the shortfall, which at a large C
     swamps the true gap. Any t gives a valid bound, and P is convex in t.
     """
     lift, previous = min(16 * rounding, 1e-4), np.inf
+    number = type(candidate.norm2)  # exact arithmetic must not round t²
     while lift > EPS / 2:
-        value = float(problem.primal_value(candidate.scaled(1 + lift)))
+        value = problem.primal_value(candidate.scaled(number(1 + lift)))
         if value > previous:
             break
         lift, previous = lift / 4, value
@@ -67,12 +75,12 @@ def judge(
     qp = problem.qp
     candidate = problem.candidate_at(point, b) if candidate is None else candidate
     primal, dual = float(problem.primal_value(candidate)), problem.dual_value(point)
-    unit = np.abs(qp.p).max() or np.abs(point.scores).max() or 1.0
+    unit = margin_unit(point)
     rounding = float(problem.rounding_at(point) / unit)
     # C times a shortfall of a few rounding errors can be the whole gap. Nothing larger can.
     violation = point.multipliers.violation
     if primal - dual > 1e-14 * abs(dual) and violation <= 64 * rounding * unit:
-        primal = _lifted(problem, candidate, rounding, primal)
+        primal = float(least_lifted(problem, candidate, rounding, primal))
 
     mass, size = np.abs(point.a).sum(), max(abs(primal), abs(dual))
     zero = 16 * point.rounding * mass

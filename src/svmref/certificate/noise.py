@@ -1,0 +1,42 @@
+"""What float64 can and cannot decide about an outside answer.
+
+Two errors matter. *Rounding* is ours, in evaluating the objectives. *Blur* is the answer's: even
+the optimum leaves a gap once its numbers are rounded to float64. Both are estimates, in units of
+one decision value.
+"""
+
+import numpy as np
+
+from svmref.arrays import EPS, Array, squared_norms
+from svmref.formulations import Formulation
+from svmref.qp import Point, StandardQP
+
+
+def blur_of_weights(problem: Formulation, w: Array, b: Array) -> float:
+    """Return how much the last digits of w and b move a decision value."""
+    return float(EPS * ((problem.gram.column_sizes @ np.abs(w)).max() + np.abs(b).max()))
+
+
+def blur_of_multipliers(problem: Formulation, point: Point) -> float:
+    """Return how much the last digits of α move a decision value, through w = Σ α y φ."""
+    gram = point.qp.gram
+    if not gram.is_linear:
+        return point.rounding
+    # Centring shrinks the error of w, but that error still meets the rows where they really are.
+    reach = problem.gram.largest if gram.X.shape == problem.X.shape else gram.largest
+    spread = (squared_norms(gram.X) * point.coef.T**2).sum(axis=1).max()
+    return float(EPS * np.sqrt(reach * spread))
+
+
+def cost_of(blur: float, point: Point, gradient: Array) -> float:
+    """Return how much an error of ``blur`` in each decision value can add to the objective."""
+    qp = point.qp
+    width = qp.upper - qp.lower
+    at_kink = (np.abs(gradient) <= 4 * blur) & np.isfinite(width)
+    curvature = (1 / qp.ridge[qp.ridge > 0]).sum()
+    return float(4 * blur * (np.abs(point.a).sum() + width[at_kink].sum() + blur * curvature))
+
+
+def zero_level(qp: StandardQP) -> float:
+    """Return the objective that is zero to rounding. Only the problem sets it, never the answer."""
+    return float(16 * EPS * qp.gram.largest * np.abs(qp.equalities.total).sum() ** 2)

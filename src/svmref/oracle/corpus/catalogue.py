@@ -1,0 +1,156 @@
+"""The list of cases. A name, once given, always means the same problem."""
+
+import zlib
+from collections.abc import Iterable, Iterator
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from svmref import checks
+from svmref import formulations as F
+from svmref.errors import InputError
+from svmref.kernels import RBF, Linear, Polynomial
+from svmref.oracle.corpus import by_hand, variants
+from svmref.oracle.corpus.carved import carved
+from svmref.oracle.corpus.case import Case
+from svmref.oracle.corpus.planted import planted
+
+PENALTIES = (1e-8, 1e-6, 1e-4, 1e-2, 1, 1e2, 1e4, 1e6, 1e8)
+KERNELS = {"linear": Linear(), "poly": Polynomial(2, 0.5, 1.0), "rbf": RBF(0.25)}
+#: Each method's kind of targets, its class and its arguments.
+CARVED: dict[str, tuple[str, Any, dict[str, Any]]] = {
+    **{
+        f"c-svc-C{C:g}": ("signs", F.SoftMargin, {"C": C}) for C in (0.25, 0.5, 1, 2, 4, 16, 64, 256)
+    },
+    "c-svc-weights": ("signs", F.SoftMargin, {"C": 2, "sample_weight": True}),
+    "no-bias": ("signs", F.SoftMargin, {"C": 2, "bias": "none"}),
+    "penalized": ("signs", F.SoftMargin, {"C": 2, "bias": "penalized"}),
+    **{
+        f"squared-{bias}": ("signs", F.SoftMargin, {"C": 4, "loss": "squared_hinge", "bias": bias})
+        for bias in ("free", "none", "penalized")
+    },
+    **{
+        f"hard-{bias}": ("separable", F.HardMargin, {"bias": bias})
+        for bias in ("free", "none", "penalized")
+    },
+    "class-costs": ("signs", F.WeightedMargin, {"C_positive": 4, "C_negative": 0.75}),
+    "class-costs-wide": ("signs", F.WeightedMargin, {"C_positive": 0.5, "C_negative": 64}),
+    "least-squares": ("few", F.LeastSquares, {"C": 2}),
+    "least-squares-weights": ("few", F.LeastSquares, {"C": 1024, "sample_weight": True}),
+    **{
+        f"weston-watkins-{bias}": ("classes", F.WestonWatkins, {"C": 1, "bias": bias})
+        for bias in ("free", "none", "penalized")
+    },
+    "weston-watkins-margin": ("classes", F.WestonWatkins, {"C": 16, "margin": 2}),
+    "twin": ("sorted", F.Twin, {"C1": 0.5, "C2": 0.25, "delta": 0.25}),
+    "twin-default": ("sorted", F.Twin, {}),
+}
+
+
+def _draw(
+    targets: str, method: Any, arguments: dict[str, Any], rng: np.random.Generator
+) -> F.Formulation:
+    """Draw rows in sixty-fourths, on which the linear and polynomial kernels do not round."""
+    n = {"few": 12, "sorted": 12, "classes": 21}.get(targets, 32)
+    X = rng.integers(-96, 160, (n, 3)) / 64
+    score = X[:, 0] - X[:, 1] / 2
+    noisy = score + rng.integers(-48, 49, n) / 64
+    y = {
+        "separable": np.where(score > 0, 1, -1),
+        "classes": np.argsort(np.argsort(noisy, kind="stable")) * 3 // n,
+        "values": noisy,
+    }.get(targets, np.where(noisy > np.median(noisy) + 0.1, 1, -1))
+    if targets == "separable":
+        X[:, 0] += y / 8
+    if targets == "sorted":  # a twin SVM orders its multipliers by class
+        X, y = X[np.argsort(y, kind="stable")], np.sort(y)
+    if arguments.get("sample_weight"):
+        arguments = arguments | {"sample_weight": 2.0 ** rng.integers(-2, 3, n)}
+    problem: F.Formulation = method(X, **arguments) if targets == "none" else method(X, y, **arguments)
+    return problem
+
+
+def _carved() -> Iterator[Case]:
+    for label, (targets, method, arguments) in CARVED.items():
+        for kernel_name, kernel in KERNELS.items():
+            name = f"{label}-{kernel_name}"
+            draw = partial(_draw, targets, method, arguments | {"kernel": kernel})
+            yield carved(name, draw, zlib.crc32(name.encode()))
+
+
+def _planted() -> Iterator[Case]:
+    for C in PENALTIES:
+        yield planted(40, 5, C)
+        yield planted(30, 3, C, overlap=False)
+    for rows, features in ((24, 2), (200, 10), (12, 50)):
+        yield planted(rows, features, np.inf)
+    for rows, features, C in ((300, 20, 1), (1500, 10, 1), (1500, 6, 100), (5000, 20, 0.1)):
+        yield planted(rows, features, C)
+
+    def same(problem: Any, optimum: Any) -> Any:
+        return problem, optimum
+
+    for C in (1e-2, 1, 1e4):
+        yield variants.varied(planted(12, 70, C), "wide", "more-features-than-rows", same)
+        yield variants.varied(planted(20, 1, C), "line", "low-rank", same)
+        yield variants.varied(planted(20, 1, C), "rank-one", "low-rank", variants.precomputed)
+        for label, kind, variant in (
+            ("gram", "low-rank", variants.precomputed),
+            ("sparse", "sparse", variants.mostly_zero),
+            ("constant", "constant-column", variants.constant_column),
+            ("twice", "duplicates", variants.duplicated),
+            ("contradicted", "opposite-duplicates", variants.contradicted),
+            ("repeats", "weights-as-repeats", variants.weights_as_repeats),
+            ("weightless", "zero-weight", variants.weightless_rows),
+        ):
+            yield variants.varied(planted(32, 6, C, seed=1), label, kind, variant)
+    for C in (1, np.inf):
+        base = planted(48, 7, C, seed=2)
+        for by in (1e2, 1e4, 1e6):
+            yield variants.varied(base, f"shift-{by:g}", "large-offset", variants.shifted(by))
+        for power in (-20, -10, 10, 20):
+            kind = "large-scale" if power > 0 else "small-scale"
+            yield variants.varied(base, f"times-2e{power}", kind, variants.scaled(2.0**power))
+        for power in (8, 12):
+            yield variants.varied(base, f"uneven-2e{power}", "unscaled", variants.unscaled(2.0**power))
+    yield variants.varied(planted(32, 6, np.inf), "twice", "duplicates", variants.duplicated)
+
+
+@cache
+def _every_case() -> tuple[Case, ...]:
+    parts = by_hand.textbook, by_hand.degenerate, by_hand.reported, by_hand.real, _planted, _carved
+    return tuple(case for part in parts for case in part())
+
+
+def _known(tags: str | Iterable[str] | None) -> set[str]:
+    chosen = {tags} if isinstance(tags, str) else set(tags or ())
+    known = {tag for case in _every_case() for tag in case.tags}
+    if chosen - known:
+        raise InputError(
+            f"No case has the tag {min(chosen - known, key=str)!r}. "
+            f"The tags are: {', '.join(sorted(known))}."
+        )
+    return chosen
+
+
+def cases(
+    tags: str | Iterable[str] | None = None,
+    max_rows: int | None = None,
+    *,
+    exclude: str | Iterable[str] | None = None,
+) -> list[Case]:
+    """Return the cases that have all of ``tags``, none of ``exclude``, and at most so many rows.
+
+    The tag ``"c-svc"`` picks the plain soft margin: hinge loss, free bias and no weights.
+
+    >>> [case.name for case in cases(["c-svc", "many-duals"])]
+    ['many-duals']
+    """
+    wanted, unwanted = _known(tags), _known(exclude)
+    most = np.inf if max_rows is None else checks.integer(max_rows, "max_rows")
+    return [
+        case
+        for case in _every_case()
+        if wanted <= case.tags and not unwanted & case.tags and case.problem.n <= most
+    ]

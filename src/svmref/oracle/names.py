@@ -1,0 +1,34 @@
+"""The names that methods and kernels have in tags, in files and on the command line."""
+
+import inspect
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from svmref import formulations, kernels
+from svmref.errors import InputError
+
+METHODS: dict[str, Any] = {
+    re.sub("(?<=[a-z])(?=[A-Z])", "-", name).lower(): method
+    for name, method in sorted(vars(formulations).items())
+    if isinstance(method, type)
+    and issubclass(method, formulations.Formulation)
+    and not inspect.isabstract(method)
+}
+KERNELS: dict[str, Any] = {
+    "linear": kernels.Linear,
+    "poly": kernels.Polynomial,
+    "rbf": kernels.RBF,
+    "exponential_rbf": kernels.ExponentialRBF,
+    "sigmoid": kernels.Sigmoid,
+    "wavelet": kernels.Wavelet,
+    "precomputed": kernels.Precomputed,
+}
+
+
+def name_of(value: Any, names: Mapping[str, type]) -> str:
+    """Return the name of a formulation or kernel in its table."""
+    for name, kind in names.items():
+        if type(value) is kind:
+            return name
+    raise InputError(f"{type(value).__name__} has no name in files. Known: {', '.join(names)}.")
