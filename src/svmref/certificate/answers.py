@@ -118,7 +118,7 @@ def _weights(problem: Formulation, w: Any, outputs: int) -> Array | None:
 
 
 def _has_bias(problem: Formulation) -> bool:
-    return problem.has_free_bias or problem.qp.offset != 0 or isinstance(problem, TwoPlanes)
+    return vars(problem).get("bias") != "none"
 
 
 def _evaluate(
@@ -146,7 +146,7 @@ def _evaluate(
         used = np.flatnonzero(centre)
         inner = (fractions(centre[used]) @ fractions(weights[used]) + b).astype(float)
 
-    rounding = working.rounding_at(dual) + EPS * np.abs(inner).max()
+    rounding = max(dual.rounding, working.rounding_at(dual)) + EPS * np.abs(inner).max()
     if w is None:
         blur = noise.blur_of_multipliers(working if b is None else problem, dual)
     else:

@@ -88,7 +88,7 @@ class ExactProblem:
         """Return the primal point that has a dual point's w."""
         if isinstance(self.problem, TwoPlanes) and point.w is not None:
             return self.candidate_of(point.w[:-1], b)
-        return self.problem.candidate_at(point, exact(b))
+        return Candidate(point.norm2, point.scores, exact(b))
 
     def candidate_of(self, w: Array, b: Array) -> Candidate:
         """Return the primal point for explicit weights, shape (features, outputs)."""

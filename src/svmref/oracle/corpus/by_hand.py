@@ -12,7 +12,11 @@ from sklearn import datasets
 
 from svmref.errors import SVMError
 from svmref.formulations import (
+    CrammerSinger,
+    EpsilonRegression,
     Formulation,
+    NuMargin,
+    OneClass,
     HardMargin,
     LeastSquares,
     SoftMargin,
@@ -65,6 +69,13 @@ def textbook() -> Iterator[Case]:
     yield solved("cheap-class", WeightedMargin(column(0, 1), [-1, 1], 9, 1 / 2), "Cf", "7/8")
     twin = Twin(column(0, 1, 3, 4), [1, 1, -1, -1], delta=0)
     yield solved("twin-planes", twin, "f00f", "1/13")
+    spread = column(0, 1, 3, 4), SIDES
+    yield solved("nu-line", NuMargin(*spread, nu=0.5), "0ff0", -2)
+    yield solved("one-class-line", OneClass(column(1, 3, 4, 8), nu=0.5), "Cf00", -2)
+    tube = column(0, 1), [0, 3], 10
+    yield solved("regression-line", EpsilonRegression(*tube, epsilon=0.5), "0ff0", 2)
+    yield solved("regression-in-tube", EpsilonRegression(*tube, epsilon=2), "f000", 0, "w-zero")
+    yield solved("simplex-worst-class", CrammerSinger(np.eye(3), range(3)), "f" * 9, 1)
     for k in (3, 4, 5):  # one unit vector per class: every α is min(C, 1/k)
         for C in (1 / 8, 1):
             a, terms = min(Fraction(C), Fraction(1, k)), k * (k - 1)
@@ -120,7 +131,7 @@ def reported() -> Iterator[Case]:
     yield solved("zero-weight", weighted, "00ff0", "1/2", "zero-weight")
     repeats = column(0, 1, 2, 3, 9), [-1, 1, -1, 1, 1]
     weighted = SoftMargin(*repeats, sample_weight=[4, 1, 3, 1, 1], kernel=RBF(0.25))
-    yield solved("weights-rbf", weighted, "REPEATS")
+    yield solved("weights-rbf", weighted, "fCfCC")
     overlapping = {
         "line": HardMargin(column(0, 1, 2), [-1, 1, -1]),
         "xor": HardMargin(*XOR),
@@ -141,12 +152,19 @@ def real() -> Iterator[Case]:
     """Fisher's iris and the Wisconsin breast cancer data, unscaled, as scikit-learn ships them."""
     X, y = datasets.load_iris(return_X_y=True)
     iris = SoftMargin(X[y > 0], 2 * y[y > 0] - 3, 1e4)
-    yield solved("iris-C10000", iris, _face(100, IRIS), "1405938/25", "real", "rounded-kernel")
+    yield solved("iris-C10000", iris, _face(100, "20 22 27 77 84",
+"33 83 88"), "1405938/25", "real", "rounded-kernel")
     X, y = datasets.load_breast_cancer(return_X_y=True)
-    face = _face(569, CANCER1)
+    face = _face(569, "3 36 89 92 329 410 489 514 526 560",
+"5 13 38 39 40 41 44 47 49 73 86 90 91 99 112 135 146 157 194 205 208 213 215 225 228 "
+"238 255 263 277 290 291 297 340 363 385 413 421 448 455 465 466 476 479 481 491 536 "
+"541 542")
     yield solved("cancer-C1", SoftMargin(X, 2 * y - 1), face, "48.87572571", "real", "unscaled")
-    face = _face(569, CANCER2)
+    face = _face(569, "38 39 68 112 146 184 194 204 213 290 291 347 385 410 476 489 491",
+"13 40 49 73 86 89 91 99 135 157 205 215 225 238 255 263 297 340 363 413 455 466 526 "
+"536 541 542")
     yield solved("cancer-C100", SoftMargin(X, 2 * y - 1, 100), face, None, "real", "unscaled")
-    face = _face(569, CANCER3)
+    face = _face(569, "13 40 49 68 73 81 92 133 135 148 184 190 194 204 208 213 225 228 238 275 288 297 340 "
+"347 359 380 410 445 455 530 541")
     kinds = "real", "unscaled", "barely-separable", "beyond-float64"
     yield solved("cancer-hard", HardMargin(X, 2 * y - 1), face, None, *kinds)

@@ -12,16 +12,16 @@ from svmref import formulations as F
 from svmref.errors import InputError
 from svmref.kernels import RBF, Linear, Polynomial
 from svmref.oracle.corpus import by_hand, variants
-from svmref.oracle.corpus.carved import carved
 from svmref.oracle.corpus.case import Case
+from svmref.oracle.corpus.faces import prove
 from svmref.oracle.corpus.planted import planted
 
 PENALTIES = (1e-8, 1e-6, 1e-4, 1e-2, 1, 1e2, 1e4, 1e6, 1e8)
 KERNELS = {"linear": Linear(), "poly": Polynomial(2, 0.5, 1.0), "rbf": RBF(0.25)}
 #: Each method's kind of targets, its class and its arguments.
-CARVED: dict[str, tuple[str, Any, dict[str, Any]]] = {
+DRAWN: dict[str, tuple[str, Any, dict[str, Any]]] = {
     **{
-        f"c-svc-C{C:g}": ("signs", F.SoftMargin, {"C": C}) for C in (0.25, 0.5, 1, 2, 4, 16, 64, 256)
+        f"c-svc-C{C:g}": ("signs", F.SoftMargin, {"C": C}) for C in (0.01, 0.25, 1, 10, 100, 1000)
     },
     "c-svc-weights": ("signs", F.SoftMargin, {"C": 2, "sample_weight": True}),
     "no-bias": ("signs", F.SoftMargin, {"C": 2, "bias": "none"}),
@@ -45,6 +45,14 @@ CARVED: dict[str, tuple[str, Any, dict[str, Any]]] = {
     "weston-watkins-margin": ("classes", F.WestonWatkins, {"C": 16, "margin": 2}),
     "twin": ("sorted", F.Twin, {"C1": 0.5, "C2": 0.25, "delta": 0.25}),
     "twin-default": ("sorted", F.Twin, {}),
+    "nu": ("signs", F.NuMargin, {"nu": 0.5}),
+    "nu-large": ("signs", F.NuMargin, {"nu": 0.625}),
+    "regression": ("values", F.EpsilonRegression, {"C": 1, "epsilon": 0.375}),
+    "regression-wide": ("values", F.EpsilonRegression, {"C": 16, "epsilon": 0.625}),
+    "one-class": ("none", F.OneClass, {"nu": 0.25}),
+    "one-class-half": ("none", F.OneClass, {"nu": 0.5}),
+    "crammer-singer": ("classes", F.CrammerSinger, {"C": 1}),
+    "crammer-singer-penalized": ("classes", F.CrammerSinger, {"C": 4, "bias": "penalized"}),
 }
 
 
@@ -52,7 +60,7 @@ def _draw(
     targets: str, method: Any, arguments: dict[str, Any], rng: np.random.Generator
 ) -> F.Formulation:
     """Draw rows in sixty-fourths, on which the linear and polynomial kernels do not round."""
-    n = {"few": 12, "sorted": 12, "classes": 21}.get(targets, 32)
+    n = {"few": 12, "sorted": 12, "classes": 12, "values": 16}.get(targets, 24)
     X = rng.integers(-96, 160, (n, 3)) / 64
     score = X[:, 0] - X[:, 1] / 2
     noisy = score + rng.integers(-48, 49, n) / 64
@@ -63,6 +71,8 @@ def _draw(
     }.get(targets, np.where(noisy > np.median(noisy) + 0.1, 1, -1))
     if targets == "separable":
         X[:, 0] += y / 8
+    if targets == "none":  # rows around the origin would leave w = 0
+        X[:, 0] += 2
     if targets == "sorted":  # a twin SVM orders its multipliers by class
         X, y = X[np.argsort(y, kind="stable")], np.sort(y)
     if arguments.get("sample_weight"):
@@ -71,17 +81,20 @@ def _draw(
     return problem
 
 
-def _carved() -> Iterator[Case]:
-    for label, (targets, method, arguments) in CARVED.items():
+def _drawn() -> Iterator[Case]:
+    for label, (targets, method, arguments) in DRAWN.items():
         for kernel_name, kernel in KERNELS.items():
             name = f"{label}-{kernel_name}"
-            draw = partial(_draw, targets, method, arguments | {"kernel": kernel})
-            yield carved(name, draw, zlib.crc32(name.encode()))
+            rng = np.random.default_rng(zlib.crc32(name.encode()))
+            problem = _draw(targets, method, arguments | {"kernel": kernel}, rng)
+            yield Case(name, problem, partial(prove, problem), ("drawn",))
 
 
 def _planted() -> Iterator[Case]:
     for C in PENALTIES:
         yield planted(40, 5, C)
+        yield planted(120, 16, C)
+        yield planted(17, 2, C)
         yield planted(30, 3, C, overlap=False)
     for rows, features in ((24, 2), (200, 10), (12, 50)):
         yield planted(rows, features, np.inf)
@@ -91,7 +104,7 @@ def _planted() -> Iterator[Case]:
     def same(problem: Any, optimum: Any) -> Any:
         return problem, optimum
 
-    for C in (1e-2, 1, 1e4):
+    for C in (1e-4, 1e-2, 1, 1e2, 1e4):
         yield variants.varied(planted(12, 70, C), "wide", "more-features-than-rows", same)
         yield variants.varied(planted(20, 1, C), "line", "low-rank", same)
         yield variants.varied(planted(20, 1, C), "rank-one", "low-rank", variants.precomputed)
@@ -119,7 +132,7 @@ def _planted() -> Iterator[Case]:
 
 @cache
 def _every_case() -> tuple[Case, ...]:
-    parts = by_hand.textbook, by_hand.degenerate, by_hand.reported, by_hand.real, _planted, _carved
+    parts = by_hand.textbook, by_hand.degenerate, by_hand.reported, by_hand.real, _planted, _drawn
     return tuple(case for part in parts for case in part())
 
 

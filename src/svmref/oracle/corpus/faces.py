@@ -34,8 +34,9 @@ def kkt_matrix(Q: Array, A: Array) -> Array:
     return np.block([[Q, A.T], [A, np.zeros((len(A), len(A)))]])
 
 
-def prove(problem: Formulation, face: str) -> Optimum:
+def prove(problem: Formulation, face: str | None = None) -> Optimum:
     """Solve the KKT conditions on a face, or raise if the optimum is not there."""
+    face = face or guess_face(problem)
     qp, rational, states = problem.qp, ExactProblem(problem), np.array(list(face))
     free, a, A = np.flatnonzero(states == "f"), exact(on_bounds(qp, states)), equality_matrix(qp)
 
@@ -55,3 +56,32 @@ def prove(problem: Formulation, face: str) -> Optimum:
             value = Fraction(problem.dual_value(point))
             return Optimum(value, problem.unpack(a.astype(float)), w)
     raise SVMError(f"The face {face} does not hold the optimum of {problem!r}.")
+
+
+def guess_face(problem: Formulation) -> str:
+    """Propose a face for :func:`prove`, by the textbook active-set method on a tiny problem.
+
+    It shares no code with our solvers, and a wrong guess can only make the proof fail.
+    """
+    qp, A = problem.qp, equality_matrix(problem.qp)
+    ridge = np.append(np.full(qp.size, 1e-10), np.full(len(A), -1e-10))
+    system = kkt_matrix(qp.hessian(np.arange(qp.size)), A) + np.diag(ridge)
+    target = np.append(-qp.p, qp.equalities.total)
+    a, states = qp.feasible(), np.full(qp.size, "f")
+    for _ in range(50 * qp.size):
+        x = np.append(on_bounds(qp, states), np.zeros(len(A)))
+        unknown = np.append(states == "f", np.ones(len(A), bool))
+        x[unknown] = np.linalg.solve(system[unknown][:, unknown], (target - system @ x)[unknown])
+        goal, inside = x[: qp.size], np.clip(x[: qp.size], qp.lower, qp.upper)
+        blocked = np.flatnonzero(np.abs(goal - inside) > 1e-7)
+        if len(blocked):  # walk towards the face's minimum, and pin the first variable to stop
+            shares = (inside - a)[blocked] / (goal - a)[blocked]
+            t = blocked[shares.argmin()]
+            a, states[t] = a + shares.min() * (goal - a), "C" if goal[t] > inside[t] else "0"
+            continue
+        g = (system @ x - target)[: qp.size]
+        a, pull = inside, np.where(states == "C", g, np.where(states == "0", -g, 0))
+        if pull.max() < 1e-7:
+            break
+        states[pull.argmax()] = "f"
+    return "".join(states)
