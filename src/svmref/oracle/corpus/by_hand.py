@@ -74,7 +74,7 @@ def textbook() -> Iterator[Case]:
     yield solved("one-class-line", OneClass(column(1, 3, 4, 8), nu=0.5), "Cf00", -2)
     tube = column(0, 1), [0, 3], 10
     yield solved("regression-line", EpsilonRegression(*tube, epsilon=0.5), "0ff0", 2)
-    yield solved("regression-in-tube", EpsilonRegression(*tube, epsilon=2), "f000", 0, "w-zero")
+    yield solved("regression-in-tube", EpsilonRegression(*tube, epsilon=2), "0f00", 0, "w-zero")
     yield solved("simplex-worst-class", CrammerSinger(np.eye(3), range(3)), "f" * 9, 1)
     for k in (3, 4, 5):  # one unit vector per class: every α is min(C, 1/k)
         for C in (1 / 8, 1):

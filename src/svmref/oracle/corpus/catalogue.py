@@ -21,7 +21,7 @@ KERNELS = {"linear": Linear(), "poly": Polynomial(2, 0.5, 1.0), "rbf": RBF(0.25)
 #: Each method's kind of targets, its class and its arguments.
 DRAWN: dict[str, tuple[str, Any, dict[str, Any]]] = {
     **{
-        f"c-svc-C{C:g}": ("signs", F.SoftMargin, {"C": C}) for C in (0.01, 0.25, 1, 10, 100, 1000)
+        f"c-svc-C{C:g}": ("signs", F.SoftMargin, {"C": C}) for C in (1e-6, 0.01, 0.25, 1, 10, 100, 1000, 1e5)
     },
     "c-svc-weights": ("signs", F.SoftMargin, {"C": 2, "sample_weight": True}),
     "no-bias": ("signs", F.SoftMargin, {"C": 2, "bias": "none"}),
@@ -60,7 +60,7 @@ def _draw(
     targets: str, method: Any, arguments: dict[str, Any], rng: np.random.Generator
 ) -> F.Formulation:
     """Draw rows in sixty-fourths, on which the linear and polynomial kernels do not round."""
-    n = {"few": 12, "sorted": 12, "classes": 12, "values": 16}.get(targets, 24)
+    n = {"few": 12, "sorted": 12, "classes": 12, "values": 16, "none": 16}.get(targets, 24)
     X = rng.integers(-96, 160, (n, 3)) / 64
     score = X[:, 0] - X[:, 1] / 2
     noisy = score + rng.integers(-48, 49, n) / 64
@@ -95,6 +95,9 @@ def _planted() -> Iterator[Case]:
         yield planted(40, 5, C)
         yield planted(120, 16, C)
         yield planted(17, 2, C)
+        for bias in ("none", "penalized"):
+            variant = variants.through_origin(bias)
+            yield variants.varied(planted(40, 5, C, seed=3), f"bias-{bias}", "planted", variant)
         yield planted(30, 3, C, overlap=False)
     for rows, features in ((24, 2), (200, 10), (12, 50)):
         yield planted(rows, features, np.inf)

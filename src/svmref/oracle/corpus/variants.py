@@ -19,6 +19,12 @@ def _padded(optimum: Any, columns: int) -> Optimum:
     return Optimum(optimum.value, optimum.alpha, np.append(optimum.w, np.zeros(columns)))
 
 
+def _on_boundary(problem: Any, optimum: Any) -> Any:
+    """Return the point midway between two free support vectors, where f = 0."""
+    free = (optimum.alpha > 0) & (optimum.alpha < problem.C)
+    return sum(problem.X[free & (problem.y == label)][0] for label in (1, -1)) / 2
+
+
 def shifted(by: float) -> Variant:
     """Move the origin. Only b changes."""
     return lambda problem, optimum: (problem.changed(X=problem.X + by), optimum)
@@ -43,6 +49,15 @@ def unscaled(largest: float) -> Variant:
         ignored = optimum.w == 0
         factors = np.where(ignored, largest / 16.0 ** (np.cumsum(ignored) - 1), 1)
         return problem.changed(X=problem.X * factors), optimum
+
+    return variant
+
+
+def through_origin(bias: str) -> Variant:
+    """Move the origin onto the boundary. Then b = 0, and fixing or penalising it costs nothing."""
+
+    def variant(problem: Any, optimum: Any) -> tuple[Any, Optimum]:
+        return problem.changed(X=problem.X - _on_boundary(problem, optimum), bias=bias), optimum
 
     return variant
 
@@ -74,8 +89,7 @@ def duplicated(problem: Any, optimum: Any) -> tuple[Any, Optimum]:
 
 def contradicted(problem: Any, optimum: Any) -> tuple[Any, Optimum]:
     """Add one point of the boundary with both labels. The pair costs 2C, and pulls nowhere."""
-    free = (optimum.alpha > 0) & (optimum.alpha < problem.C)
-    centre = sum(problem.X[free & (problem.y == label)][0] for label in (1, -1)) / 2
+    centre = _on_boundary(problem, optimum)
     X, y = np.vstack([problem.X, centre, centre]), np.append(problem.y, [1, -1])
     value = optimum.value + 2 * type(optimum.value)(problem.C)
     alpha = np.append(optimum.alpha, [problem.C] * 2)

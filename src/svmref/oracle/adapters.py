@@ -1,0 +1,172 @@
+"""Certifying fitted estimators: ours, scikit-learn's, and any with the same attributes."""
+
+import inspect
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.utils.class_weight import compute_class_weight
+
+from svmref import checks
+from svmref.arrays import Array, Matrix, dense
+from svmref.errors import InputError
+from svmref.estimators import SVDD, OneClassSVM
+from svmref.estimators.base import SVMEstimator
+from svmref.estimators.kernel_choice import choose_kernel
+from svmref.estimators.pairwise import PairwiseClassifier
+from svmref.estimators.weights import class_factors
+from svmref.formulations import EnclosingBall, EpsilonRegression, NuMargin, OneClass, SoftMargin
+from svmref.kernels import Kernel, Precomputed
+from svmref.multiclass.pairs import class_pairs
+from svmref.oracle.answer import Answer
+from svmref.oracle.machines import (
+    Liblinear,
+    ModelReport,
+    OneVsOne,
+    Posed,
+    class_positions,
+    from_libsvm_scale,
+)
+
+
+def certify_estimator(
+    fitted: Any, X: Any, y: Any = None, sample_weight: Any = None, *, exact: bool = False
+) -> ModelReport:
+    """Certify a fitted estimator against the problem that its parameters state.
+
+    ``X``, ``y`` and ``sample_weight`` are what ``fit`` was given. For a model with only w and b,
+    such as ``LinearSVC``, the exact path supplies the dual bound.
+
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.svm import SVC
+    >>> X, y = load_iris(return_X_y=True)
+    >>> report = certify_estimator(SVC(kernel="linear", C=1e4).fit(X, y), X, y)
+    >>> report.verdict(1e-3), report.worst()
+    ('suboptimal', '1 vs 2')
+    """
+    return ModelReport.of(machines_of(fitted, X, y, sample_weight), exact=exact)
+
+
+def machines_of(fitted: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Iterator[Posed]:
+    """Return each machine's problem and answer."""
+    name = type(fitted).__name__
+    if not hasattr(fitted, "intercept_"):
+        raise InputError(f"{name} is not a fitted SVM: it has no intercept_.")
+    X = checks.matrix(X)
+    n, d = X.shape
+    if getattr(fitted, "n_features_in_", d) != d or getattr(fitted, "shape_fit_", [n])[0] != n:
+        raise InputError(f"This {name} was not fitted on data of shape {X.shape}.")
+    if (is_classifier(fitted) or is_regressor(fitted)) and (y is None or np.size(y) != n):
+        raise InputError(f"X has {n} rows, so y must have {n} values.")
+    if isinstance(fitted, SVMEstimator):
+        return _ours(fitted, X, y, sample_weight)
+    weight = None if sample_weight is None else checks.weights(sample_weight, n)
+    if hasattr(fitted, "dual_coef_") and hasattr(fitted, "support_"):
+        return _libsvm_like(fitted, X, y, weight)
+    if hasattr(fitted, "multi_class") and getattr(fitted, "penalty", None) == "l2":
+        return _liblinear_like(fitted, X, y, weight)
+    raise InputError(
+        f"No formulation matches this {name}. The adapters read SVC, NuSVC, SVR, OneClassSVM, "
+        "LinearSVC with penalty='l2', and svmref's own estimators."
+    )
+
+
+def _pairs(k: int) -> list[tuple[int, int]]:
+    """In scikit-learn f > 0 means the second of two classes, but the first of a pair."""
+    return class_pairs(k) if k > 2 else [(1, 0)]
+
+
+def _coefficients(fitted: Any, support: Array, n: int) -> Array:
+    """Return ``dual_coef_`` with a row for every training row."""
+    given = dense(fitted.dual_coef_).T
+    coef = np.zeros((n, given.shape[1]))
+    coef[support] = given
+    return coef
+
+
+def _ours(fitted: Any, X: Matrix, y: Any, sample_weight: Any) -> Iterator[Posed]:
+    one_class = isinstance(fitted, OneClassSVM | SVDD)
+    fresh = clone(fitted)
+    data = fresh._training(X, "no_validation" if one_class else y, sample_weight)
+    coef = _coefficients(fitted, fitted.support_, X.shape[0])[data.rows]
+    b, w = fitted.intercept_, getattr(fitted, "coef_", None)
+    if isinstance(fitted, PairwiseClassifier):
+        model = OneVsOne(fitted._builder(), data.X, data.y, fresh.classes_, data.kernel, data.weight)
+        yield from model.unpack(_pairs(len(fresh.classes_)), coef, b, w)
+        return
+    if isinstance(fitted, SVDD):
+        count = len(data.y) if data.weight is None else data.weight.sum()
+        C = 1 / (fitted.nu * count) if fitted.C is None else fitted.C
+        problem: Any = EnclosingBall(data.X, C, data.weight, kernel=data.kernel)
+    elif one_class:
+        problem = OneClass(data.X, fitted.nu, data.weight, kernel=data.kernel)
+    elif hasattr(fitted, "_problem"):
+        problem = fresh._problem(data)
+    else:
+        raise InputError(f"{type(fitted).__name__} solves no single convex problem.")
+    if hasattr(fitted, "alpha_"):  # two planes, whose coefficients are not their multipliers
+        answer = Answer(fitted.alpha_, b, w)
+    elif is_classifier(fitted):
+        answer = Answer(fitted._alpha(coef, data.y), b, w)
+    else:
+        answer = from_libsvm_scale(problem, coef[:, 0], b, w)
+    yield Posed("the model", problem, answer)
+
+
+def _support(fitted: Any, X: Matrix, kernel: Kernel, weight: Array | None) -> Array:
+    """Return the support rows. scikit-learn numbers them among the rows of positive weight."""
+    support, vectors = np.asarray(fitted.support_, np.intp), fitted.support_vectors_
+    if isinstance(kernel, Precomputed) or not vectors.shape[0]:  # it predicts from ``support_``
+        return support
+    kept = np.arange(X.shape[0]) if weight is None else np.flatnonzero(weight)
+    for rows in (kept[support[support < len(kept)]], support):
+        # A model that was fitted in float32 keeps its vectors rounded.
+        if len(rows) == len(support) and abs(X[rows] - vectors).max() <= 1e-6 * abs(X).max():
+            return np.asarray(rows)
+    raise InputError("The model's support vectors are not rows of X. Pass its training data.")
+
+
+def _class_weights(fitted: Any, y: Array, weight: Array | None) -> Array:
+    """Return the factor on C of each class, as the estimator itself worked it out."""
+    classes = fitted.classes_
+    if getattr(fitted, "class_weight_", None) is not None:
+        return np.asarray(fitted.class_weight_)
+    if fitted.class_weight is None:
+        return np.ones(len(classes))
+    counted = "sample_weight" in inspect.signature(compute_class_weight).parameters  # since 1.7
+    return class_factors(fitted.class_weight, classes, y, weight if counted else None)
+
+
+def _libsvm_like(fitted: Any, X: Matrix, y: Any, weight: Array | None) -> Iterator[Posed]:
+    kernel = choose_kernel(fitted.kernel, fitted.degree, fitted.gamma, fitted.coef0, X)
+    coef = _coefficients(fitted, _support(fitted, X, kernel, weight), X.shape[0])
+    b, given = np.ravel(fitted.intercept_), fitted.get_params()
+    if is_classifier(fitted):
+        y = class_positions(y, fitted.classes_)
+        if (factors := _class_weights(fitted, y, weight)[y]).min() != 1 or factors.max() != 1:
+            weight = factors if weight is None else factors * weight
+        build = partial(NuMargin, nu=fitted.nu) if "nu" in given else partial(SoftMargin, C=fitted.C)
+        model = OneVsOne(build, X, y, fitted.classes_, kernel, weight)
+        yield from model.unpack(_pairs(len(fitted.classes_)), coef, b)
+        return
+    if not is_regressor(fitted):
+        problem: Any = OneClass(X, fitted.nu, weight, kernel=kernel)
+    elif "epsilon" in given:
+        problem = EpsilonRegression(X, np.ravel(y), fitted.C, fitted.epsilon, weight, kernel=kernel)
+    else:
+        raise InputError("No formulation matches ν-SVR.")
+    yield Posed("the model", problem, from_libsvm_scale(problem, coef[:, 0], b))
+
+
+def _liblinear_like(fitted: Any, X: Matrix, y: Any, weight: Array | None) -> Iterator[Posed]:
+    classes, w = fitted.classes_, dense(fitted.coef_)
+    y, b = class_positions(y, classes), np.broadcast_to(fitted.intercept_, len(w))
+    loss = "crammer_singer" if fitted.multi_class == "crammer_singer" else fitted.loss
+    if loss == "crammer_singer" and len(w) == 1:  # it keeps the difference of two opposite planes
+        w, b = np.vstack([-w, w]) / 2, np.append(-b, b) / 2
+    constant = fitted.intercept_scaling if fitted.fit_intercept else 0
+    weights = checks.weights(weight, len(y)), _class_weights(fitted, y, weight)
+    model = Liblinear(X, y, classes, fitted.C, loss, constant, *weights)
+    return model.unpack(w, b, range(len(classes)) if len(classes) > 2 else [1])
