@@ -40,7 +40,9 @@ def main():
         X, y = make_classification(options.rows, d, n_informative=d // 2, random_state=0)
         model = SVC()
         fit = seconds(lambda X=X, y=y, model=model: model.fit(X, y), options.repeats)
-        judge = seconds(lambda X=X, y=y, model=model: certify_estimator(model, X, y), options.repeats)
+        judge = seconds(
+            lambda X=X, y=y, model=model: certify_estimator(model, X, y), options.repeats
+        )
         tracemalloc.start()  # it sees the arrays of NumPy and of Numba
         gap = certify_estimator(model, X, y).relative_gap
         peak = tracemalloc.get_traced_memory()[1] / 1e6

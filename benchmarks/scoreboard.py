@@ -2,7 +2,7 @@
 
     python benchmarks/scoreboard.py
 
-It needs the ``peers`` extra and a system with fork. Each fit runs in its own process, on one
+It needs the ``peers`` extra and a system with fork. Each fit runs in a child process, on one
 thread, and is killed after a limit of CPU time, so a busy machine changes no result.
 """
 
@@ -13,8 +13,11 @@ import re
 import signal
 import sys
 import tempfile
+import traceback
 import warnings
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -44,7 +47,8 @@ from svmref.threads import cores
 PAGE = Path(__file__).parents[1] / "docs" / "scoreboard.md"
 TOL, COARSE_TOL, PEER_TOL = 1e-6, 1e-3, 1e-9
 COLUMNS = ["passed", "undecided", "inexact", "wrong", "gave up", "hung"]
-UNSUPPORTED = Answer(status="unsupported")
+UNSUPPORTED, REFUSED = Answer(status="unsupported"), Answer(status="refused")
+FORK = multiprocessing.get_context("fork")
 #: What the peers print or warn when they know that they have not converged.
 ADMISSION = re.compile("reaching max number of iterations|ConvergenceWarning|may be inaccurate")
 
@@ -128,43 +132,66 @@ SOLVERS = {
 }
 
 
-def child(solver, problem, seconds, log, pipe):
-    for stream in (1, 2):
-        os.dup2(log.fileno(), stream)
+def child(solver, cases, seconds, pipe):
+    """Send each case's answer, with whatever the solver printed."""
     warnings.simplefilter("always")
     daal4py.daalinit(1)
-    signal.setitimer(signal.ITIMER_PROF, seconds)  # nothing handles the signal, so it kills
-    answer = Answer.from_solver(solver, problem)
-    signal.setitimer(signal.ITIMER_PROF, 0)
-    pipe.send(answer)
+    for case in cases:
+        with tempfile.TemporaryFile() as log:
+            for stream in (1, 2):
+                os.dup2(log.fileno(), stream)
+            signal.setitimer(signal.ITIMER_PROF, seconds)  # nothing handles the signal, so it kills
+            try:
+                answer = Answer.from_solver(solver, case.problem)
+            except Exception:
+                answer = REFUSED
+                traceback.print_exc()
+            signal.setitimer(signal.ITIMER_PROF, 0)
+            log.seek(0)
+            pipe.send((answer, log.read().decode(errors="replace")))
 
 
-def run(solver, case, seconds):
-    """Return the case's column, or None if the solver does not claim it, and the detail."""
-    context = multiprocessing.get_context("fork")
-    receiver, sender = context.Pipe(duplex=False)
-    with tempfile.TemporaryFile() as log:
-        process = context.Process(target=child, args=(solver, case.problem, seconds, log, sender))
+def answers(solver, cases, seconds):
+    """Yield an answer, or None for a hang, for each case. A new process follows a dead one."""
+    left = list(cases)
+    while left:
+        receiver, sender = FORK.Pipe(duplex=False)
+        process = FORK.Process(target=child, args=(solver, left, seconds, sender))
         process.start()
         sender.close()
-        try:
-            answer = receiver.recv()
-        except EOFError:
-            answer = None
+        with suppress(EOFError):
+            while left:
+                yield receiver.recv()
+                left.pop(0)
         process.join()
-        log.seek(0)
-        said = log.read().decode(errors="replace")
+        if left:
+            left.pop(0)
+            yield None if process.exitcode == -signal.SIGPROF else REFUSED, ""
+
+
+def column_of(case, answer, said):
+    """Return where a result counts, and its detail."""
     if answer is None:
-        return "hung" if process.exitcode == -signal.SIGPROF else "gave up", said[-120:].strip()
-    if answer.status == "unsupported":
-        return None, ""
+        return "hung", ""
     outcome = oracle.grade(case, answer, TOL)
     if outcome.result in COLUMNS[:2]:
         return outcome.result, outcome.detail
     if answer.status == "refused" or outcome.result == "malformed" or ADMISSION.search(said):
-        return "gave up", outcome.detail
+        return "gave up", f"{outcome.detail} {said[-100:]!r}"
     near = outcome.report is not None and outcome.report.verdict(COARSE_TOL) != "suboptimal"
     return "inexact" if near else "wrong", outcome.detail
+
+
+def score(seconds, name):
+    """Return a solver's counts, within float64 and beyond it."""
+    cases, counts = oracle.cases(), {"within": Counter(), "beyond": Counter()}
+    for case, (answer, said) in zip(cases, answers(SOLVERS[name][1], cases, seconds), strict=True):
+        if answer is None or answer.status != "unsupported":
+            column, detail = column_of(case, answer, said)
+            counts["beyond" if "beyond-float64" in case.tags else "within"][column] += 1
+            if column != "passed":
+                print(f"{name}: {case.name}: {column}: {detail}", file=sys.stderr, flush=True)
+    return counts
 
 
 def table(counts):
@@ -178,23 +205,17 @@ def table(counts):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--seconds", type=float, default=5, help="CPU seconds for each fit")
+    parser.add_argument("--seconds", type=float, default=2, help="CPU seconds for each fit")
     parser.add_argument("--page", type=Path, default=PAGE, help="the page whose tables to replace")
     options = parser.parse_args()
-    cases = oracle.cases()
-    counts = {part: {name: Counter() for name in SOLVERS} for part in ("within", "beyond")}
     with cores(1), threadpool_limits(1):
         for _, solver in list(SOLVERS.values())[:2]:  # compile our loops before any fork
-            oracle.conform(solver, oracle.cases(max_rows=300))
-        for name, (_, solver) in SOLVERS.items():
-            for case in cases:
-                column, detail = run(solver, case, options.seconds)
-                if column is not None:
-                    counts["beyond" if "beyond-float64" in case.tags else "within"][name][column] += 1
-                if column not in (None, "passed"):
-                    print(f"{name}: {case.name}: {column}: {detail!r}", file=sys.stderr, flush=True)
+            oracle.conform(solver)
+        with ProcessPoolExecutor(mp_context=FORK) as pool:
+            scores = list(pool.map(partial(score, options.seconds), SOLVERS))
     page = options.page.read_text(encoding="utf-8")
-    for part, found in counts.items():
+    for part in ("within", "beyond"):
+        found = {name: counts[part] for name, counts in zip(SOLVERS, scores, strict=True)}
         print(table(found))
         marked = rf"(?<=<!-- {part} -->\n\n).*?(?=\n<!-- end -->)"
         page = re.sub(marked, table(found), page, count=1, flags=re.DOTALL)

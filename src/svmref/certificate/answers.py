@@ -12,7 +12,7 @@ from svmref.certificate.exact import ExactProblem, source_rows
 from svmref.certificate.gap import least_lifted, margin_unit
 from svmref.certificate.rational import Exact
 from svmref.certificate.rational import exact as fractions
-from svmref.certificate.report import Report, Residuals, Violation
+from svmref.certificate.report import DUST, Report, Residuals, Violation
 from svmref.equalities import wrong_way
 from svmref.errors import InputError
 from svmref.formulations import Candidate, Formulation
@@ -76,7 +76,7 @@ def certify(
     with np.errstate(over="ignore", invalid="ignore"):
         found = _evaluate(problem, working, centre, a, w, b)
         residuals = Residuals() if a is None else _residuals(a, found.dual)
-        if not repair and residuals.relative > 1e-13:
+        if not repair and residuals.relative > DUST:
             raise InputError(
                 f"alpha is infeasible: it is up to {residuals.box:.3g} outside its bounds, and "
                 f"misses an equality by {residuals.equality:.3g}."
@@ -101,7 +101,9 @@ def _per_output(values: Any, name: str, outputs: int) -> Array | None:
         return None
     values = _finite(values, name)
     if values.size != outputs:
-        raise InputError(f"{name} must hold {outputs} number(s), one per output, not {values.size}.")
+        raise InputError(
+            f"{name} must hold {outputs} number(s), one per output, not {values.size}."
+        )
     return np.asarray(values.reshape(outputs))
 
 
@@ -121,6 +123,11 @@ def _has_bias(problem: Formulation) -> bool:
     return vars(problem).get("bias") != "none"
 
 
+def _was_repaired(given: Point, dual: Point) -> bool:
+    """A repair at the level of rounding is no change of machine."""
+    return bool(np.abs(given.a - dual.a).max() > DUST * np.abs(dual.a).max())
+
+
 def _evaluate(
     problem: Formulation,
     working: Formulation,
@@ -134,9 +141,12 @@ def _evaluate(
     given = dual = qp.point(qp.feasible(a))
     if w is None and a is not None and not np.array_equal(a, dual.a):
         given = dual.moved_to(a)
-    own = working.bias_at(dual).value
+    own, weights = working.bias_at(dual).value, given.w if w is None else w
     candidate = working.candidate_at(given, own) if w is None else working.candidate_of(w, own)
-    weights = given.w if w is None else w
+    if w is None and centre is not None and _was_repaired(given, dual):
+        # Centring changes w = Σ α y x unless Σ α y = 0.
+        weights = np.asarray(problem.X.T @ given.coef)
+        candidate = working.candidate_of(weights, own)
     shift = np.zeros(qp.outputs) if centre is None or weights is None else centre @ weights
     if b is None:
         inner = _best_bias(working, candidate, dual)
@@ -209,8 +219,8 @@ def _exact_bounds(
     """Evaluate both objectives on the user's own rows, since centring can round."""
     rational = ExactProblem(problem)
     dual = rational.point(rational.feasible(found.dual.a))
-    if w is None:  # a repair at the level of rounding is no change of machine
-        repaired = np.abs(found.given.a - found.dual.a).max() > 1e-13 * np.abs(found.dual.a).max()
+    if w is None:
+        repaired = _was_repaired(found.given, found.dual)
         given = rational.point(fractions(found.given.a)) if repaired else dual
         candidate, weights = rational.candidate_at(given, found.b), given.w
     else:
@@ -230,7 +240,9 @@ def _reduced_gradient(problem: Formulation, found: Evaluation) -> Array:
     if rows is None:
         return np.asarray(gradient)
     free = problem.has_free_bias and len(dual.multipliers.value) == qp.outputs > 1
-    own = problem.candidate_at(dual, dual.multipliers.value if free else problem.bias_at(dual).value)
+    own = problem.candidate_at(
+        dual, dual.multipliers.value if free else problem.bias_at(dual).value
+    )
     change = (found.candidate.scores - own.scores) + (found.candidate.b - own.b)
     return np.asarray(gradient + project(change[rows], qp.rows, qp.directions))
 

@@ -1,4 +1,4 @@
-"""Linear algebra without rounding. Every float64 is a fraction, so nothing is lost on the way in."""
+"""Linear algebra without rounding. Every float64 is a fraction, so none is lost on the way in."""
 
 import math
 import operator

@@ -15,6 +15,9 @@ from svmref.formulations.two_planes import TwoPlanes
 from svmref.kernels import Precomputed
 from svmref.points import Embedding
 
+#: A repair below this share of the largest multiplier is rounding.
+DUST = 1e-13
+
 
 class Residuals(NamedTuple):
     """How far the given multipliers were from feasible."""
@@ -51,7 +54,7 @@ class Report(Certificate):
         Rounding only ever leads to "undecided": it excuses no gap and proves none.
         """
         checks.positive(tol, "tol", or_zero=True)
-        if self.residuals.relative > max(tol, 1e-13):
+        if self.residuals.relative > max(tol, DUST):
             return "suboptimal"
         if not self.convex or (not self.has_dual and self.primal < np.inf):
             return "undecided"
@@ -70,7 +73,9 @@ class Report(Certificate):
             raise InputError("A precomputed kernel has no K(x, x) for new rows. Leave X out.")
         X = problem.X if X is None else checks.matrix(X)
         if X.shape[1] != problem.X.shape[1]:
-            raise InputError(f"X has {X.shape[1]} features, but the problem has {problem.X.shape[1]}.")
+            raise InputError(
+                f"X has {X.shape[1]} features, but the problem has {problem.X.shape[1]}."
+            )
         if isinstance(problem, TwoPlanes) and not problem.gram.is_linear:
             squared = (kernel(X, problem.X) ** 2).sum(axis=1)
         elif isinstance(kernel, Precomputed):

@@ -19,13 +19,17 @@ from svmref.oracle.libsvm_models import training_rows
 from svmref.oracle.model_files import blaming
 from svmref.oracle.names import METHODS
 
-Data = Annotated[Path, typer.Argument(metavar="DATA", help="The training data: LIBSVM text or CSV.")]
+Data = Annotated[
+    Path, typer.Argument(metavar="DATA", help="The training data: LIBSVM text or CSV.")
+]
 Cost = Annotated[float | None, typer.Option("-C", "--C", help="The cost of slack.")]
 Nu = Annotated[float | None, typer.Option(help="nu, for nu-SVC and the one-class SVM.")]
 Epsilon = Annotated[float | None, typer.Option(help="The half-width of a regression's tube.")]
 Problem = Annotated[
     Path | None,
-    typer.Option(metavar="FILE", help="A problem file, which states the method and its parameters."),
+    typer.Option(
+        metavar="FILE", help="A problem file, which states the method and its parameters."
+    ),
 ]
 
 #: The estimator that writes each method as a LIBSVM model, and what it must be told.
@@ -70,7 +74,9 @@ def _write_model(
     kind, fixed = ESTIMATORS[method]
     kernel, arguments = formats.kernel_in(described), formats.arguments_in(described)
     weight = arguments.pop("sample_weight", None)
-    fitted = kind(kernel=kernel, **fixed | arguments | options).fit(training_rows(X, kernel), y, weight)
+    fitted = kind(kernel=kernel, **fixed | arguments | options).fit(
+        training_rows(X, kernel), y, weight
+    )
     oracle.write_libsvm_model(path, fitted)
     return fitted.certificate_
 
@@ -78,14 +84,18 @@ def _write_model(
 def solve(
     data: Data,
     method: Annotated[
-        str | None, typer.Option(metavar="NAME", help=f"{', '.join(METHODS)} (default: soft-margin).")
+        str | None,
+        typer.Option(metavar="NAME", help=f"{', '.join(METHODS)} (default: soft-margin)."),
     ] = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Default: standard output.")
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Default: standard output."),
     ] = None,
     file_format: Annotated[
         str | None,
-        typer.Option("--format", metavar="json|libsvm", help="Default: libsvm for FILE.model, else json."),
+        typer.Option(
+            "--format", metavar="json|libsvm", help="Default: libsvm for FILE.model, else json."
+        ),
     ] = None,
     kernel: Annotated[
         str | None, typer.Option(metavar="NAME", help=f"{', '.join(NAMES)} (default: rbf).")
@@ -101,7 +111,9 @@ def solve(
         typer.Option("--set", metavar="NAME=VALUE", help="Any other parameter, such as bias=none."),
     ] = None,
     problem: Problem = None,
-    solver: Annotated[str, typer.Option(metavar="NAME", help="fast, smo, exact, osqp, ...")] = "fast",
+    solver: Annotated[
+        str, typer.Option(metavar="NAME", help="fast, smo, exact, osqp, ...")
+    ] = "fast",
     tol: Annotated[float, typer.Option(help="The bound on the relative gap.")] = 1e-7,
     label: Label = None,
     header: Header = None,
@@ -113,8 +125,13 @@ def solve(
     file_format = checks.choice(file_format or by_name, "--format", ("json", "libsvm"))
     if output is None and file_format == "libsvm":
         raise InputError("A LIBSVM model needs --output.")
-    if output is not None and output.exists() and any(
-        source is not None and source.exists() and output.samefile(source) for source in (data, problem)
+    if (
+        output is not None
+        and output.exists()
+        and any(
+            source is not None and source.exists() and output.samefile(source)
+            for source in (data, problem)
+        )
     ):
         raise file_error(output, "the output would replace the input.")
     named = {"C": C, "nu": nu, "epsilon": epsilon}
@@ -124,13 +141,18 @@ def solve(
         raise InputError("--problem states the method, kernel and parameters. Leave them out.")
     X, y = _read(data, label, header=header, decimal=decimal, encoding=encoding)
     if described is None:
-        chosen = choose_kernel(kernel or "rbf", degree, "scale" if gamma is None else gamma, coef0, X)
+        chosen = choose_kernel(
+            kernel or "rbf", degree, "scale" if gamma is None else gamma, coef0, X
+        )
         described = {"method": method or "soft-margin", "parameters": parameters}
         described["kernel"] = formats.describe_kernel(chosen)
 
     with progress("Solving"), blaming(problem or data):
         if output is not None and file_format == "libsvm":
-            found, text = _write_model(output, described, X, y, {"solver": solver, "tol": tol}), None
+            found, text = (
+                _write_model(output, described, X, y, {"solver": solver, "tol": tol}),
+                None,
+            )
         else:
             solution = svmref.solve(formats.rebuild(described, X, y), solver, tol=tol)
             classes = formats.targets(type(solution.problem), y)[1]
@@ -153,7 +175,8 @@ def certify(
     nu: Nu = None,
     epsilon: Epsilon = None,
     class_weight: Annotated[
-        list[str] | None, typer.Option(metavar="LABEL=FACTOR", help="As svm-train's -wLABEL FACTOR.")
+        list[str] | None,
+        typer.Option(metavar="LABEL=FACTOR", help="As svm-train's -wLABEL FACTOR."),
     ] = None,
     problem: Problem = None,
     tol: Annotated[float, typer.Option(help="The largest relative gap that is optimal.")] = 1e-6,
@@ -173,7 +196,9 @@ def certify(
     X, y = _read(data, label, header=header, decimal=decimal, encoding=encoding)
     given: dict[str, Any] = {"C": C, "nu": nu, "epsilon": epsilon, "class_weight": factors or None}
     with progress("Certifying"):
-        report = oracle.certify_model(model, X, y, problem=_problem_in(problem), exact=exact, **given)
+        report = oracle.certify_model(
+            model, X, y, problem=_problem_in(problem), exact=exact, **given
+        )
         verdict = report.verdict(tol)
         found = None if verdict == "optimal" else report.diagnose(tol)
 

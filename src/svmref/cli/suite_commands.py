@@ -17,7 +17,8 @@ Tags = Annotated[
     typer.Option("--tags", "--tag", metavar="TAG,...", help="Only the cases with all these tags."),
 ]
 Exclude = Annotated[
-    list[str] | None, typer.Option(metavar="TAG,...", help="Leave out cases with any of these tags.")
+    list[str] | None,
+    typer.Option(metavar="TAG,...", help="Leave out cases with any of these tags."),
 ]
 MaxRows = Annotated[int | None, typer.Option(min=1, help="Leave out larger cases.")]
 
@@ -27,7 +28,9 @@ JUNIT_ELEMENTS = {"wrong": "failure", "skipped": "skipped", "undecided": "skippe
 
 
 def _chosen(tags: Tags, exclude: Exclude, max_rows: MaxRows) -> list[oracle.Case]:
-    wanted, unwanted = (",".join(given or ()).replace(",", " ").split() for given in (tags, exclude))
+    wanted, unwanted = (
+        ",".join(given or ()).replace(",", " ").split() for given in (tags, exclude)
+    )
     chosen = oracle.cases(wanted, max_rows, exclude=unwanted)
     if not chosen:
         raise InputError("No case matches these tags and this size.")
@@ -37,13 +40,17 @@ def _chosen(tags: Tags, exclude: Exclude, max_rows: MaxRows) -> list[oracle.Case
 def junit(outcomes: list[oracle.Outcome]) -> bytes:
     """Return the outcomes as JUnit XML."""
     root = ElementTree.Element("testsuites")
-    suite = ElementTree.SubElement(root, "testsuite", name="svmref conform", tests=str(len(outcomes)))
+    suite = ElementTree.SubElement(
+        root, "testsuite", name="svmref conform", tests=str(len(outcomes))
+    )
     for case, result, detail, _ in outcomes:
         test = ElementTree.SubElement(suite, "testcase", classname="svmref.conform", name=case.name)
         if result != "passed":
             # XML has no way to write control characters or non-characters.
             message = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in plain(detail))
-            ElementTree.SubElement(test, JUNIT_ELEMENTS.get(result, "error"), type=result, message=message)
+            ElementTree.SubElement(
+                test, JUNIT_ELEMENTS.get(result, "error"), type=result, message=message
+            )
     for count, element in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
         suite.set(count, str(len(suite.findall(f"testcase/{element}"))))
     ElementTree.indent(root)
@@ -76,7 +83,11 @@ def conform(
     checks.positive(tol, "--tol")
     if junit_path is not None and not junit_path.parent.is_dir():
         raise file_error(junit_path, "cannot write: its folder does not exist.")
-    program, chosen, outcomes = oracle.Program(command, timeout), _chosen(tags, exclude, max_rows), []
+    program, chosen, outcomes = (
+        oracle.Program(command, timeout),
+        _chosen(tags, exclude, max_rows),
+        [],
+    )
     with progress("Running the solver", len(chosen)) as step:
         for case in chosen:
             outcomes.append(program.grade(case, tol))
@@ -88,7 +99,9 @@ def conform(
         say()
     counts = Counter(outcome.result for outcome in outcomes)
     results = ["passed", "undecided", "skipped", *EXIT_STATUS]
-    print_table(["result", "cases"], [(r, counts[r]) for r in results if counts[r]], right=["cases"])
+    print_table(
+        ["result", "cases"], [(r, counts[r]) for r in results if counts[r]], right=["cases"]
+    )
     if junit_path is not None:
         write_atomically(junit_path, junit(outcomes))
     for result, status in EXIT_STATUS.items():

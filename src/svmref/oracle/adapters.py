@@ -43,8 +43,8 @@ def certify_estimator(
     >>> from sklearn.svm import SVC
     >>> X, y = load_iris(return_X_y=True)
     >>> report = certify_estimator(SVC(kernel="linear", C=1e4).fit(X, y), X, y)
-    >>> report.verdict(1e-3), report.worst()
-    ('suboptimal', '1 vs 2')
+    >>> report.verdict(1e-3), list(report.machines)
+    ('suboptimal', ['0 vs 1', '0 vs 2', '1 vs 2'])
     """
     return ModelReport.of(machines_of(fitted, X, y, sample_weight), exact=exact)
 
@@ -93,7 +93,9 @@ def _ours(fitted: Any, X: Matrix, y: Any, sample_weight: Any) -> Iterator[Posed]
     coef = _coefficients(fitted, fitted.support_, X.shape[0])[data.rows]
     b, w = fitted.intercept_, getattr(fitted, "coef_", None)
     if isinstance(fitted, PairwiseClassifier):
-        model = OneVsOne(fitted._builder(), data.X, data.y, fresh.classes_, data.kernel, data.weight)
+        model = OneVsOne(
+            fitted._builder(), data.X, data.y, fresh.classes_, data.kernel, data.weight
+        )
         yield from model.unpack(_pairs(len(fresh.classes_)), coef, b, w)
         return
     if isinstance(fitted, SVDD):
@@ -147,7 +149,9 @@ def _libsvm_like(fitted: Any, X: Matrix, y: Any, weight: Array | None) -> Iterat
         y = class_positions(y, fitted.classes_)
         if (factors := _class_weights(fitted, y, weight)[y]).min() != 1 or factors.max() != 1:
             weight = factors if weight is None else factors * weight
-        build = partial(NuMargin, nu=fitted.nu) if "nu" in given else partial(SoftMargin, C=fitted.C)
+        build = (
+            partial(NuMargin, nu=fitted.nu) if "nu" in given else partial(SoftMargin, C=fitted.C)
+        )
         model = OneVsOne(build, X, y, fitted.classes_, kernel, weight)
         yield from model.unpack(_pairs(len(fitted.classes_)), coef, b)
         return

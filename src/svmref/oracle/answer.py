@@ -28,7 +28,8 @@ class Answer(NamedTuple):
             return cls(*result)
         if isinstance(result, Mapping):
             return cls(**{name: result[name] for name in cls._fields if name in result})
-        return cls(*(getattr(result, name, None) for name in ("alpha", "b", "w")))
+        alpha, b, w = (getattr(result, name, None) for name in ("alpha", "b", "w"))
+        return cls(alpha, b, w)
 
     @classmethod
     def from_solver(cls, solver: Any, problem: Formulation) -> "Answer":

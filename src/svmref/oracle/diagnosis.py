@@ -44,7 +44,10 @@ def _tried(problem: Formulation, answer: Answer) -> Iterator[tuple[float, Suspec
 def _without_suspect(report: Report, answer: Answer, tol: float) -> tuple[str, str]:
     if report.residuals.relative > tol:
         box, equality, *_ = report.residuals
-        return "infeasible", f"alpha misses its bounds by {box:.2g} and an equality by {equality:.2g}"
+        return (
+            "infeasible",
+            f"alpha misses its bounds by {box:.2g} and an equality by {equality:.2g}",
+        )
     qp = report.problem.qp
     start = report.problem.dual_value(qp.point(qp.feasible()))
     if report.dual > start and (answer.alpha is not None or report.relative_gap < 0.1):
@@ -59,8 +62,8 @@ def diagnose(
 
     >>> from svmref.formulations import SoftMargin
     >>> problem = SoftMargin([[3, 3], [4, 3], [1, 1]], [1, 1, -1], C=1 / 8)
-    >>> diagnose(problem, alpha=[1 / 4, 0, 1 / 4], b=-2).cause
-    'C scaled by 2'
+    >>> diagnose(problem, alpha=[1 / 8, 0, 1 / 8], b=0.625).cause
+    'flipped sign'
     """
     answer = Answer(alpha, b, w)
     report = answer.report(problem)

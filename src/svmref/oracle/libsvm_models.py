@@ -36,7 +36,9 @@ SVM_TYPES = {"c_svc": SVC, "nu_svc": NuSVC, "one_class": OneClassSVM, "epsilon_s
 def required(given: dict[str, Any], name: str) -> Any:
     """Return a parameter of training that model files leave out."""
     if given.get(name) is None:
-        raise InputError(f"The model file does not record {name}. Give the value it was trained with.")
+        raise InputError(
+            f"The model file does not record {name}. Give the value it was trained with."
+        )
     return given[name]
 
 
@@ -119,22 +121,31 @@ def read_libsvm(
     model = ModelText(path, text, "SV")
     kind, kernel = model.choice("svm_type", SVM_TYPES), _kernel(model)
     X, (k,) = training_rows(X, kernel), model.numbers("nr_class", kind=int, least=2)
-    b, counts = -np.array(model.numbers("rho", k * (k - 1) // 2)), model.numbers("total_sv", 1, int, 0)
+    b, counts = (
+        -np.array(model.numbers("rho", k * (k - 1) // 2)),
+        model.numbers("total_sv", 1, int, 0),
+    )
     if kind in ("c_svc", "nu_svc"):
         classes, counts = model.labels(k), model.numbers("nr_sv", k, int, 0)
         y, weight = class_positions(y, classes), None
         if given.get("class_weight"):
             weight = class_factors(given["class_weight"], np.array(classes), y, None)[y]
         build, name = (_c_svc, "C") if kind == "c_svc" else (NuMargin, "nu")
-        stated = OneVsOne(partial(build, **{name: required(given, name)}), X, y, classes, kernel, weight)
-        yield from stated.unpack(class_pairs(k), _coefficients(model, X, kernel, y, counts, k - 1), b)
+        stated = OneVsOne(
+            partial(build, **{name: required(given, name)}), X, y, classes, kernel, weight
+        )
+        yield from stated.unpack(
+            class_pairs(k), _coefficients(model, X, kernel, y, counts, k - 1), b
+        )
         return
     coef = _coefficients(model, X, kernel, np.zeros(X.shape[0], int), counts, 1)[:, 0]
     if kind == "one_class":
         problem: Any = OneClass(X, required(given, "nu"), kernel=kernel)
     else:
         y = checks.vector(y, X.shape[0], "y")
-        problem = EpsilonRegression(X, y, required(given, "C"), required(given, "epsilon"), kernel=kernel)
+        problem = EpsilonRegression(
+            X, y, required(given, "C"), required(given, "epsilon"), kernel=kernel
+        )
         coef = coef if isinstance(kernel, Precomputed) else _by_target(coef, X, y)
     yield Posed("the model", problem, from_libsvm_scale(problem, coef, b))
 
@@ -147,13 +158,23 @@ def write_libsvm_model(path: FilePath, fitted: Any) -> None:
         coef, rho = -coef, -rho
     lines = [f"svm_type {kind}", f"kernel_type {name_of(kernel, KERNEL_TYPES)}"]
     lines += [f"{name} {value:.17g}" for name, value in vars(kernel).items()]
-    lines += [f"nr_class {len(classes) or 2}", f"total_sv {len(coef)}", f"rho {libsvm_line(rho, {})}"]
+    lines += [
+        f"nr_class {len(classes) or 2}",
+        f"total_sv {len(coef)}",
+        f"rho {libsvm_line(rho, {})}",
+    ]
     if is_classifier(fitted):
         numbers = fitted.classes_.dtype.kind in "biuf"
-        if not numbers or (fitted.classes_ % 1).any() or np.abs(1.0 * fitted.classes_).max() >= 2**31:
+        if (
+            not numbers
+            or (fitted.classes_ % 1).any()
+            or np.abs(1.0 * fitted.classes_).max() >= 2**31
+        ):
             raise InputError("A LIBSVM model holds only whole numbers below 2³¹ as labels.")
         lines += [f"label {libsvm_line(1.0 * fitted.classes_, {})}"]
         lines += [f"nr_sv {libsvm_line(fitted.n_support_, {})}"]
     numbered = isinstance(kernel, Precomputed)
-    vectors = ({0: i + 1} for i in fitted.support_) if numbered else entries(fitted.support_vectors_)
+    vectors = (
+        ({0: i + 1} for i in fitted.support_) if numbered else entries(fitted.support_vectors_)
+    )
     write_atomically(path, "\n".join([*lines, "SV", *map(libsvm_line, coef, vectors), ""]))

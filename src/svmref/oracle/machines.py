@@ -37,7 +37,10 @@ class ModelReport:
         """Certify each machine."""
         report = cls({}, {})
         for name, problem, answer in posed:
-            report.machines[name], report.answers[name] = answer.report(problem, exact=exact), answer
+            report.machines[name], report.answers[name] = (
+                answer.report(problem, exact=exact),
+                answer,
+            )
         return report
 
     @property

@@ -79,13 +79,17 @@ class ModelText:
         """Return the body, which must have ``count`` lines."""
         if len(self.body) != count:
             cause = f"the header promises {count} rows, and there are {len(self.body)}."
-            raise self.error(cause + " Is the file cut short?" * (len(self.body) < count), self.last)
+            raise self.error(
+                cause + " Is the file cut short?" * (len(self.body) < count), self.last
+            )
         return self.body
 
     def features(self, words: list[str], line: int) -> dict[int, float]:
         """Return the non-zero entries of ``index:value`` words."""
         parts = (word.partition(":") for word in words)
-        pairs = [(self.number(index, line, int), self.number(value, line)) for index, _, value in parts]
+        pairs = [
+            (self.number(index, line, int), self.number(value, line)) for index, _, value in parts
+        ]
         return {index: value for index, value in pairs if value}
 
 

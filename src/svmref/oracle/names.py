@@ -3,17 +3,20 @@
 import inspect
 import re
 from collections.abc import Mapping
+from dataclasses import MISSING, fields
 from typing import Any
 
 from svmref import formulations, kernels
 from svmref.errors import InputError
 
+#: The convex methods whose only data are X and y.
 METHODS: dict[str, Any] = {
     re.sub("(?<=[a-z])(?=[A-Z])", "-", name).lower(): method
     for name, method in sorted(vars(formulations).items())
     if isinstance(method, type)
     and issubclass(method, formulations.Formulation)
     and not inspect.isabstract(method)
+    and all(item.name in ("X", "y") or item.default is not MISSING for item in fields(method))
 }
 KERNELS: dict[str, Any] = {
     "linear": kernels.Linear,

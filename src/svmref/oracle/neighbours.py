@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from svmref.arrays import dense
 from svmref.estimators.kernel_choice import resolve_gamma
 from svmref.formulations import HardMargin, SoftMargin, WeightedMargin
 from svmref.kernels import Linear, Precomputed
@@ -70,11 +69,18 @@ def biases(problem: Any, answer: Answer) -> Iterator[Suspect]:
 
 def penalties(problem: Any, answer: Answer) -> Iterator[Suspect]:
     """Another convention for C, or for the loss."""
-    names = [name for name in ("C", "C1", "C2", "C_positive", "C_negative") if name in vars(problem)]
+    if isinstance(problem, SoftMargin) and answer.alpha is not None:
+        hard = HardMargin(problem.X, problem.y, problem.bias, kernel=problem.kernel)
+        yield Suspect("no upper bound", "it solves the hard margin: C is ignored", hard, answer)
+    names = [
+        name for name in ("C", "C1", "C2", "C_positive", "C_negative") if name in vars(problem)
+    ]
     factors = {"C·2": 2, "C/2": 1 / 2, "C·n": problem.n, "C/n": 1 / problem.n}
     for label, factor in factors.items() if names else ():
         scaled = problem.changed(**{name: factor * getattr(problem, name) for name in names})
-        yield Suspect(f"C scaled by {label[-1]}", f"it solves the problem at {label}", scaled, answer)
+        yield Suspect(
+            f"C scaled by {label[-1]}", f"it solves the problem at {label}", scaled, answer
+        )
     if isinstance(problem, SoftMargin):
         if problem.loss == "hinge":
             for why, C in (("½CΣξ²", problem.C), ("CΣξ²", 2 * problem.C)):
@@ -83,9 +89,6 @@ def penalties(problem: Any, answer: Answer) -> Iterator[Suspect]:
         else:
             plain = problem.changed(loss="hinge")
             yield Suspect("plain hinge", "it minimises CΣξ, not ½CΣξ²", plain, answer)
-        if answer.alpha is not None:
-            hard = HardMargin(problem.X, problem.y, problem.bias, kernel=problem.kernel)
-            yield Suspect("no upper bound", "it solves the hard margin: C is ignored", hard, answer)
     if "margin" in vars(problem):
         doubled = problem.changed(margin=2 * problem.margin)
         yield Suspect("margin convention", "it asks for twice the margin", doubled, answer)
@@ -145,10 +148,14 @@ def data(problem: Any, answer: Answer) -> Iterator[Suspect]:
     single = problem.changed(X=problem.X.astype(np.float32))
     yield Suspect("float32 data", "it solves the problem with X rounded to float32", single, answer)
     if isinstance(problem.X, np.ndarray):
-        X = dense(problem.X)
+        X = problem.X
         scaled = problem.changed(X=(X - X.mean(axis=0)) / np.where(X.std(axis=0), X.std(axis=0), 1))
         yield Suspect("scaled features", "it standardised the features first", scaled, answer)
-    if answer.alpha is not None and "y" in problem.row_fields and not isinstance(answer.alpha, tuple):
+    if (
+        answer.alpha is not None
+        and "y" in problem.row_fields
+        and not isinstance(answer.alpha, tuple)
+    ):
         for sign in (1, -1):
             grouped = problem.on_rows(np.argsort(sign * problem.y, kind="stable"))
             yield Suspect("row order", "alpha is listed class by class", grouped, answer)

@@ -36,7 +36,13 @@ def libsvm_options(problem: Any) -> list[str] | None:
     plain = given.get("loss", "hinge") == "hinge" and given.get("bias", "free") == "free"
     if not plain or given.get("sample_weight") is not None or type(problem.kernel) not in kinds:
         return None
-    types = {F.SoftMargin: 0, F.WeightedMargin: 0, F.NuMargin: 1, F.OneClass: 2, F.EpsilonRegression: 3}
+    types: dict[type, int] = {
+        F.SoftMargin: 0,
+        F.WeightedMargin: 0,
+        F.NuMargin: 1,
+        F.OneClass: 2,
+        F.EpsilonRegression: 3,
+    }
     if type(problem) not in types:
         return None
     flags = {"C": "c", "nu": "n", "epsilon": "p", "C_positive": "w1", "C_negative": "w-1"}
@@ -44,7 +50,7 @@ def libsvm_options(problem: Any) -> list[str] | None:
     values = given | vars(problem.kernel)
     options = {"s": types[type(problem)], "t": kinds.index(type(problem.kernel))}
     options |= {flag: values[name] for name, flag in flags.items() if name in values}
-    return [word for flag, value in options.items() for word in (f"-{flag}", repr(value))]
+    return [word for flag, value in options.items() for word in (f"-{flag}", str(value))]
 
 
 def read_answer(path: Path, problem: Any) -> Answer:
@@ -83,7 +89,9 @@ class Program:
             raise InputError(f"The command cannot be split into arguments: {error}.") from None
         self.needs = set(PLACEHOLDER.findall(command))
         if not {"data", "out"} <= self.needs:
-            raise InputError("The command must have {data} and {out}, as in './solver {data} {out}'.")
+            raise InputError(
+                "The command must have {data} and {out}, as in './solver {data} {out}'."
+            )
         if shutil.which(self.words[0]) is None:
             raise InputError(f"There is no program {self.words[0]!r} that can be run.")
 
@@ -122,7 +130,9 @@ class Program:
         with tempfile.TemporaryDirectory(prefix="svmref-", ignore_cleanup_errors=True) as folder:
             data, problem = formats.write_case(case, Path(folder))
             out, log = Path(folder, "answer"), Path(folder, "log")
-            arguments = self._arguments(case.problem, {"data": data, "problem": problem, "out": out})
+            arguments = self._arguments(
+                case.problem, {"data": data, "problem": problem, "out": out}
+            )
             if arguments is None:
                 return Outcome(case, "skipped", "the command has no way to state this problem")
             status = self._run(arguments, log)
@@ -133,7 +143,9 @@ class Program:
                     file.seek(max(log.stat().st_size - 300, 0))
                     said = " ".join(file.read().decode(errors="replace").split())
                 result = "crashed" if status else "malformed"
-                return Outcome(case, result, f"exit status {status} and no answer file. {said}".strip())
+                return Outcome(
+                    case, result, f"exit status {status} and no answer file. {said}".strip()
+                )
             try:
                 answer = read_answer(out, case.problem)
             except InputError as error:

@@ -3,6 +3,10 @@
 Where a value is stated, the proof on the face must reproduce it.
 """
 
+# The formulations turn lists into arrays, which their field types do not say.
+# mypy: disable-error-code="arg-type"
+
+import math
 from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any
@@ -15,10 +19,10 @@ from svmref.formulations import (
     CrammerSinger,
     EpsilonRegression,
     Formulation,
-    NuMargin,
-    OneClass,
     HardMargin,
     LeastSquares,
+    NuMargin,
+    OneClass,
     SoftMargin,
     Twin,
     WeightedMargin,
@@ -90,16 +94,20 @@ def degenerate() -> Iterator[Case]:
         cost, a = Fraction(C), min(Fraction(C), Fraction(2))
         pair = column(0, 1), [-1, 1]
         face = "fC" if a == C else "ff"
-        yield solved(f"two-points-C{C:g}", SoftMargin(*pair, C), face, 2 * a - a**2 / 2, "two-points")
+        yield solved(
+            f"two-points-C{C:g}", SoftMargin(*pair, C), face, 2 * a - a**2 / 2, "two-points"
+        )
         both = SoftMargin(column(1, 1), [-1, 1], C)
         yield solved(f"one-point-C{C:g}", both, "fC", 2 * cost, "opposite-duplicates", "w-zero")
         yield solved(f"linear-xor-C{C:g}", SoftMargin(*XOR, C), "fCCC", 4 * cost, "w-zero")
         # At γ = ln 2 the two points have K = 1/2, so α = 2 as in the linear case.
-        rbf = SoftMargin(*pair, C, kernel=RBF(np.log(2)))
+        rbf = SoftMargin(*pair, C, kernel=RBF(math.log(2)))
         yield solved(f"two-points-rbf-C{C:g}", rbf, face, 2 * a - a**2 / 2, "two-points")
     for C in (1e-8, 1e-5, 1e-2):
         cost, problem = Fraction(C), SoftMargin(column(-2, -1, 1, 2), SIDES, C)
-        yield solved(f"all-bounded-C{C:g}", problem, "fCCC", 4 * cost - 18 * cost**2, "no-free-vector")
+        yield solved(
+            f"all-bounded-C{C:g}", problem, "fCCC", 4 * cost - 18 * cost**2, "no-free-vector"
+        )
     flat = SoftMargin(np.ones((4, 4)), [1, 1, 1, -1], kernel=Precomputed())
     yield solved("constant-kernel", flat, "f00C", 2, "w-zero", "low-rank")
     yield solved("zero-rows", SoftMargin(np.zeros((4, 3)), [1, 1, 1, -1]), "f00C", 2, "w-zero")
@@ -152,19 +160,34 @@ def real() -> Iterator[Case]:
     """Fisher's iris and the Wisconsin breast cancer data, unscaled, as scikit-learn ships them."""
     X, y = datasets.load_iris(return_X_y=True)
     iris = SoftMargin(X[y > 0], 2 * y[y > 0] - 3, 1e4)
-    yield solved("iris-C10000", iris, _face(100, "20 22 27 77 84",
-"33 83 88"), "1405938/25", "real", "rounded-kernel")
+    yield solved(
+        "iris-C10000",
+        iris,
+        _face(100, "20 22 27 77 84", "33 83 88"),
+        "1405938/25",
+        "real",
+        "rounded-kernel",
+    )
     X, y = datasets.load_breast_cancer(return_X_y=True)
-    face = _face(569, "3 36 89 92 329 410 489 514 526 560",
-"5 13 38 39 40 41 44 47 49 73 86 90 91 99 112 135 146 157 194 205 208 213 215 225 228 "
-"238 255 263 277 290 291 297 340 363 385 413 421 448 455 465 466 476 479 481 491 536 "
-"541 542")
+    face = _face(
+        569,
+        "3 36 89 92 329 410 489 514 526 560",
+        "5 13 38 39 40 41 44 47 49 73 86 90 91 99 112 135 146 157 194 205 208 213 215 225 228 "
+        "238 255 263 277 290 291 297 340 363 385 413 421 448 455 465 466 476 479 481 491 536 "
+        "541 542",
+    )
     yield solved("cancer-C1", SoftMargin(X, 2 * y - 1), face, "48.87572571", "real", "unscaled")
-    face = _face(569, "38 39 68 112 146 184 194 204 213 290 291 347 385 410 476 489 491",
-"13 40 49 73 86 89 91 99 135 157 205 215 225 238 255 263 297 340 363 413 455 466 526 "
-"536 541 542")
+    face = _face(
+        569,
+        "38 39 68 112 146 184 194 204 213 290 291 347 385 410 476 489 491",
+        "13 40 49 73 86 89 91 99 135 157 205 215 225 238 255 263 297 340 363 413 455 466 526 "
+        "536 541 542",
+    )
     yield solved("cancer-C100", SoftMargin(X, 2 * y - 1, 100), face, None, "real", "unscaled")
-    face = _face(569, "13 40 49 68 73 81 92 133 135 148 184 190 194 204 208 213 225 228 238 275 288 297 340 "
-"347 359 380 410 445 455 530 541")
+    face = _face(
+        569,
+        "13 40 49 68 73 81 92 133 135 148 184 190 194 204 208 213 225 228 238 275 288 297 340 "
+        "347 359 380 410 445 455 530 541",
+    )
     kinds = "real", "unscaled", "barely-separable", "beyond-float64"
     yield solved("cancer-hard", HardMargin(X, 2 * y - 1), face, None, *kinds)

@@ -21,7 +21,8 @@ KERNELS = {"linear": Linear(), "poly": Polynomial(2, 0.5, 1.0), "rbf": RBF(0.25)
 #: Each method's kind of targets, its class and its arguments.
 DRAWN: dict[str, tuple[str, Any, dict[str, Any]]] = {
     **{
-        f"c-svc-C{C:g}": ("signs", F.SoftMargin, {"C": C}) for C in (1e-6, 0.01, 0.25, 1, 10, 100, 1000, 1e5)
+        f"c-svc-C{C:g}": ("signs", F.SoftMargin, {"C": C})
+        for C in (1e-6, 0.01, 0.25, 1, 10, 100, 1000, 1e5)
     },
     "c-svc-weights": ("signs", F.SoftMargin, {"C": 2, "sample_weight": True}),
     "no-bias": ("signs", F.SoftMargin, {"C": 2, "bias": "none"}),
@@ -77,7 +78,9 @@ def _draw(
         X, y = X[np.argsort(y, kind="stable")], np.sort(y)
     if arguments.get("sample_weight"):
         arguments = arguments | {"sample_weight": 2.0 ** rng.integers(-2, 3, n)}
-    problem: F.Formulation = method(X, **arguments) if targets == "none" else method(X, y, **arguments)
+    problem: F.Formulation = (
+        method(X, **arguments) if targets == "none" else method(X, y, **arguments)
+    )
     return problem
 
 
@@ -129,7 +132,9 @@ def _planted() -> Iterator[Case]:
             kind = "large-scale" if power > 0 else "small-scale"
             yield variants.varied(base, f"times-2e{power}", kind, variants.scaled(2.0**power))
         for power in (8, 12):
-            yield variants.varied(base, f"uneven-2e{power}", "unscaled", variants.unscaled(2.0**power))
+            yield variants.varied(
+                base, f"uneven-2e{power}", "unscaled", variants.unscaled(2.0**power)
+            )
     yield variants.varied(planted(32, 6, np.inf), "twice", "duplicates", variants.duplicated)
 
 

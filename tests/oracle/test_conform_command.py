@@ -1,0 +1,108 @@
+"""``svmref conform`` with real child processes, and ``svmref export``."""
+
+import json
+import shlex
+import sys
+from xml.etree import ElementTree
+
+import numpy as np
+import psutil
+import pytest
+from typer.testing import CliRunner
+
+from svmref import oracle, read_data
+from svmref.arrays import dense
+from svmref.cli import app
+from svmref.oracle import formats
+
+RIGHT = '{"alpha": [0.25, 0.25, 0.25, 0.25], "b": 0}'
+
+
+def command(folder, code, arguments="{data} {out}"):
+    script = folder / "my solver; $(x).py"
+    script.write_text(f"import pathlib, sys\nout = pathlib.Path(sys.argv[-1])\n{code}\n")
+    return f"{shlex.join([sys.executable, str(script)])} {arguments}"
+
+
+def conform(line, *more, tags="many-duals,c-svc"):
+    return CliRunner().invoke(app, ["conform", "--command", line, "--tags", tags, *map(str, more)])
+
+
+@pytest.mark.parametrize(
+    ("code", "status", "element", "words"),
+    [
+        (f"out.write_text({RIGHT!r})", 0, None, "passed"),
+        ("""out.write_text('{"w": [1, 0], "b": 0}')""", 0, None, "passed"),
+        (f"out.write_text({RIGHT.replace(': 0}', ': 1}')!r})", 1, "failure", "wrong bias"),
+        (f"out.write_text({RIGHT[:20]!r})", 3, "error", "line 1: this is not valid JSON"),
+        (f"out.write_text({RIGHT.replace('b', 'bias')!r})", 3, "error", "'bias' is not one of"),
+        ("""out.write_text('{"alpha": [1, 2]}')""", 3, "error", "shape (4,)"),
+        (r"sys.exit('<a>&[red]\x1b\x00')", 3, "error", r"<a>&[red]\x1b\x00"),
+        ("""out.write_text('{"status": "unsupported"}')""", 2, "skipped", "skipped"),
+    ],
+)
+def test_results_have_their_own_exit_status(tmp_path, code, status, element, words):
+    result = conform(command(tmp_path, code), "--junit", tmp_path / "junit.xml", "--timeout", 60)
+    assert (result.exit_code, words in result.stdout) == (status, True), result.output
+    (test,) = ElementTree.parse(tmp_path / "junit.xml").iter("testcase")
+    assert (test.get("name"), [child.tag for child in test]) == (
+        "many-duals",
+        [element] * bool(element),
+    )
+
+
+def test_a_hang_is_killed(tmp_path):
+    result = conform(command(tmp_path, "import time; time.sleep(600)"), "--timeout", 0.3)
+    assert (result.exit_code, "timed out" in result.stdout) == (4, True)
+    assert not any(str(tmp_path) in " ".join(p.cmdline()) for p in psutil.Process().children())
+
+
+def test_no_shell_sees_the_command(tmp_path):
+    code = f"assert sys.argv[1:4] == ['$HOME', ';', 'C=1.0']; out.write_text({RIGHT!r})"
+    assert conform(command(tmp_path, code, "$HOME ; C={C} {data} {out}")).exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("no-such-solver {data} {out}", "no program"),
+        ("x {data}", "{out}"),
+        ("'x", "cannot be split"),
+    ],
+)
+def test_a_bad_command_is_refused(line, words):
+    result = conform(line)
+    assert (result.exit_code, result.stdout, words in result.stderr) == (2, "", True)
+
+
+def test_libsvm_itself_as_the_solver(tmp_path):
+    pytest.importorskip("libsvm", reason="needs libsvm-official")
+    code = """from libsvm.svmutil import *
+svm_save_model(str(out), svm_train(*svm_read_problem(sys.argv[-2]), sys.argv[1:-2]))"""
+    program = oracle.Program(command(tmp_path, code, "{libsvm} -e 1e-9 {data} {out}"), 60)
+    expected = {
+        "class-costs-rbf": "passed",
+        "nu-poly": "passed",
+        "twin-rbf": "skipped",
+        "iris-C10000": "wrong",
+    }
+    found = {
+        case.name: program.grade(case, 1e-4).result
+        for case in oracle.cases()
+        if case.name in expected
+    }
+    assert found == expected
+
+
+def test_exported_cases_read_back_bit_for_bit(tmp_path):
+    assert CliRunner().invoke(app, ["export", str(tmp_path), "--max-rows", "32"]).exit_code == 0
+    manifest = json.loads((tmp_path / "manifest.json").read_text())
+    assert (manifest["format"], manifest["version"]) == ("svmref-manifest", 1)
+    for entry, case in zip(manifest["cases"], oracle.cases(max_rows=32), strict=True):
+        described = json.loads((tmp_path / entry["problem"]).read_text())
+        problem = formats.rebuild(described, *read_data(tmp_path / entry["data"]))
+        assert repr(problem) == repr(case.problem)
+        assert np.array_equal(dense(problem.X), dense(case.problem.X))
+        for name in problem.row_fields:
+            assert np.array_equal(getattr(problem, name), getattr(case.problem, name))
+        assert entry["objective"] == (None if case.optimum is None else case.objective)
