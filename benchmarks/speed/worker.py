@@ -7,9 +7,9 @@ from pathlib import Path
 
 from datasets import load
 from jobs import JOBS
-from svmref.oracle import certify_estimator
 
 from svmref import SVMError
+from svmref.oracle import certify_estimator
 
 state = {}
 

@@ -93,7 +93,8 @@ def test_libsvm_predicts_from_our_models(libsvm, tmp_path, kind, kernel, k):
     oracle.write_libsvm_model(path, fitted)
     model = libsvm.svm_load_model(str(path))
     # This is svm-predict's own call. The Python wrapper overruns a buffer on multiclass ν-SVC.
-    from libsvm.svm import gen_svm_nodearray, libsvm as library
+    from libsvm.svm import gen_svm_nodearray
+    from libsvm.svm import libsvm as library
 
     theirs = [library.svm_predict(model, gen_svm_nodearray(x)[0]) for x in (X + 0.1).tolist()]
     np.testing.assert_allclose(theirs, fitted.predict(X + 0.1), atol=1e-9)
