@@ -10,12 +10,19 @@ from svmref.multiclass.one_vs_one import Ballot, OneVsOne
 from svmref.multiclass.one_vs_rest import OneVsRest
 from svmref.multiclass.paths import Node
 from svmref.multiclass.planes import FarthestPlane, NearestPlane
+from svmref.multiclass.platt import PlattScaling
+from svmref.multiclass.probabilities import Probabilities, couple
+from svmref.multiclass.pruning import PrunedOneVsOne
+from svmref.multiclass.rounding import RoundedRegression
+from svmref.multiclass.similarity import SimilarityKNN
 from svmref.multiclass.space import Space
+from svmref.multiclass.spheres import ClassSpheres
 from svmref.multiclass.task import Task
 from svmref.multiclass.tree import ClassTree
 
 __all__ = [
     "Ballot",
+    "ClassSpheres",
     "ClassTree",
     "DecisionDAG",
     "FarthestPlane",
@@ -24,6 +31,12 @@ __all__ = [
     "OneVsOne",
     "OneVsRest",
     "OutputCodes",
+    "PlattScaling",
+    "Probabilities",
+    "PrunedOneVsOne",
+    "RoundedRegression",
+    "SimilarityKNN",
     "Space",
     "Task",
+    "couple",
 ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
@@ -87,9 +88,10 @@ class MetaClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return tags
 
     def _validated(self, X: Any, y: Any = "no_validation", *, reset: bool) -> Any:
-        with as_input_errors():  # our own check of finite values names the row
+        finite = not reset  # our own check of training data names the row
+        with as_input_errors():
             return validate_data(
-                self, X, y, reset=reset, accept_sparse="csr", dtype=float, ensure_all_finite=False
+                self, X, y, reset=reset, accept_sparse="csr", dtype=float, ensure_all_finite=finite
             )
 
     def _copies(self) -> tuple[Any, Any]:
@@ -142,16 +144,18 @@ class MetaClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     @_WeightedIfPossible
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit and certify every machine."""
-        self.__dict__.pop("classes_", None)  # a fit that fails leaves no mixture of two models
-        task = self._task(X, y, sample_weight)
-        self.kernel_, self._kept = task.kernel, task.kept
-        self._width = task.k  # how many numbers the scores of one row take to compute
+        """Fit and certify every machine. If that fails, the last fit stays whole."""
+        new = copy(self)
+        task = new._task(X, y, sample_weight)
+        new.classes_, new.kernel_, new._kept = task.labels, task.kernel, task.kept
+        new._width = task.k  # how many numbers the scores of one row take to compute
+        if getattr(self, "reject", None) in task.labels.tolist():
+            raise InputError(f"reject={self.reject!r} is one of the classes. Use another marker.")
         with cores(task.n_jobs):
-            self.estimators_ = self._fit(task)
-        self.certificates_ = [c for fitted in self.estimators_ for c in fitted.certificates_]
-        self.certificate_ = max(self.certificates_, key=lambda found: found.relative_gap)
-        self.classes_ = task.labels
+            new.estimators_ = new._fit(task)
+        new.certificates_ = [c for fitted in new.estimators_ for c in fitted.certificates_]
+        new.certificate_ = max(new.certificates_, key=lambda found: found.relative_gap)
+        self.__dict__ = new.__dict__
         return self
 
     def _fit(self, task: Task) -> list[Any]:
@@ -187,8 +191,6 @@ class MetaClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         reject = getattr(self, "reject", None)
         if reject is None:
             return np.asarray(self.classes_[best])
-        if reject in self.classes_.tolist():
-            raise InputError(f"reject={reject!r} is one of the classes. Choose another marker.")
         marker = np.array([reject])
         kinds = {marker.dtype.kind, self.classes_.dtype.kind}
         alike = len(kinds) == 1 or kinds <= set("iuf")  # NumPy would turn numbers into text
@@ -226,7 +228,7 @@ class Decomposition(MetaClassifier):
     def _keep(self, task: Task, splits: Sequence[Split], bank: Bank) -> list[Any]:
         labels = task.labels.tolist()
         self._splits, self._bank = splits, bank
-        self._width = max(self._width, len(bank.merged.b))
+        self._width: int = max(self._width, len(bank.merged.b))
         self.splits_ = [tuple(tuple(labels[c] for c in side) for side in s) for s in splits]
         self.support_ = np.flatnonzero(task.kept)[bank.merged.support]
         return bank.estimators

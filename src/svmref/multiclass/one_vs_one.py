@@ -126,7 +126,10 @@ class OneVsOne(Decomposition):
             self._space = replace(task.space, X=task.X.copy())
         if self._rule is compactness:
             task.space.squared_lengths(task.X[:1])  # refuse now what a tie would refuse later
-        return self._keep(task, pair_splits(task.k), task.pairs)
+        return self._keep(task, pair_splits(task.k), self._pairs(task))
+
+    def _pairs(self, task: Task) -> Bank:
+        return task.pairs
 
     def _ballot(self, X: Matrix) -> Ballot:
         k = len(self.classes_)

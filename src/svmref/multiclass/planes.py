@@ -12,7 +12,11 @@ from svmref.multiclass.task import Task
 
 
 class _PlanePerClass(Decomposition):
-    """Fits each class against the rest, and uses one of the two planes."""
+    """Fits each class against the rest, and uses one of the two planes.
+
+    If some plane has w = 0, as a linear one can for a class amid the others, it has no distance.
+    The values |f| are then compared as they are, which is the binary estimator's rule too.
+    """
 
     _plane: ClassVar[int]  # 0 passes near the class, and 1 near the rest
 
@@ -25,7 +29,6 @@ class _PlanePerClass(Decomposition):
         splits = rest_splits(task.k)
         estimators = self._keep(task, splits, task.fit(splits))
         norms = np.array([fitted.plane_norms_[self._plane] for fitted in estimators])
-        # As in the binary estimator, a plane with w = 0 has no distance, so then none is divided.
         divide = task.estimator.normalize and norms.min() > 1e4 * EPS * norms.max()
         self._norms = norms if divide else np.ones(len(norms))
         return estimators

@@ -14,15 +14,27 @@ import numpy as np
 from svmref import checks
 from svmref.arrays import Array, Matrix, centre_of, dense, shifted
 from svmref.errors import InputError
-from svmref.gram import Gram
 from svmref.kernels import Kernel, Linear, Precomputed
 from svmref.points import Embedding, Points
+
+#: How many numbers a band of rows may hold.
+BAND_SIZE = 2**23
 
 
 def in_bands(work: Callable[[slice], Array], n: int, width: int) -> Array:
     """Join ``work`` over bands of ``n`` rows, short enough to hold ``width`` numbers per row."""
-    height = max(1, 2**23 // width)
+    height = max(1, BAND_SIZE // width)
     return np.concatenate([work(slice(top, top + height)) for top in range(0, n, height)])
+
+
+def constant_diagonal(diagonal: Array) -> float:
+    """Return K(x, x) for the new rows of a precomputed kernel, from that of the training rows."""
+    if np.ptp(diagonal) > 1e-6 * np.abs(diagonal).max():
+        raise InputError(
+            "This method measures distances from new rows, which needs K(x, x). A precomputed "
+            "kernel has that only if its diagonal is constant. Pass the kernel as a callable."
+        )
+    return float(diagonal.mean())
 
 
 def neighbour_votes(distance: Array, y: Array, weight: Array, count: float, k: int) -> Array:
@@ -84,15 +96,10 @@ class Space:
         return np.asarray(source.diagonal())
 
     def squared_lengths(self, Z: Matrix) -> Array:
-        """Return K(z, z) for new rows. A precomputed matrix lacks it, unless it is a constant."""
+        """Return K(z, z) for new rows."""
         if not isinstance(self.kernel, Precomputed):
             return self._points(Z).diagonal()
-        if np.ptp(self._diagonal) > 1e-6 * np.abs(self._diagonal).max():
-            raise InputError(
-                "This rule measures distances from new rows, which needs K(x, x). A precomputed "
-                "kernel has that only if its diagonal is constant. Pass the kernel as a callable."
-            )
-        return np.full(Z.shape[0], self._diagonal.mean())
+        return np.full(Z.shape[0], constant_diagonal(self._diagonal))
 
     @cached_property
     def _own_products(self) -> Array:
@@ -152,15 +159,24 @@ class Space:
         return Space(self.kernel, self.kernel.restrict(self.X, rows), y, self.weight[rows])
 
     def coordinates(self) -> Array:
-        """Return dense rows with these distances, in at most n dimensions."""
+        """Return dense rows with these distances, in at most n dimensions.
+
+        Of an indefinite kernel they keep the positive part.
+        """
         n, d = self.X.shape
-        if type(self.kernel) is not Linear:
-            return dense(Gram(self.kernel, self.X).features(centred=True))
+        direct = type(self.kernel) is Linear and d <= n
         checks.require_memory(
-            32.0 * n * min(n, d), f"A dense copy of {n:,} rows", "Use fewer rows or features."
+            40.0 * n * (d if direct else n),
+            f"Giving coordinates to {n:,} rows",
+            "Use fewer rows, or a method that needs only distances.",
         )
-        X = shifted(self.X, self._origin)
-        return dense(X if d <= n else Gram(Precomputed(), dense(X @ X.T)).features())
+        if direct:
+            return dense(shifted(self.X, self._origin))
+        K = self._with_rows(self.X)
+        K = K - K.mean(axis=0)
+        values, vectors = np.linalg.eigh(K - K.mean(axis=1, keepdims=True))
+        first = min(np.searchsorted(values, 1e-12 * values[-1], "right"), n - 1)
+        return np.asarray(vectors[:, first:] * np.sqrt(values[first:].clip(0)))
 
 
 def _distance(left: Array, products: Array, right: Array) -> Array:
