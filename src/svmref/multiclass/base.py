@@ -103,6 +103,11 @@ class MetaClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                 f"{type(self).__name__} takes an svmref {described}, not {self.estimator!r}. "
                 "Steps such as scaling go before it, in a pipeline."
             )
+        if getattr(self.estimator, "gammas", None) is not None:
+            raise InputError(
+                "The machines share one kernel, so they cannot each choose from gammas. "
+                f"Search over estimator__gamma with GridSearchCV({type(self).__name__}(SVC()), ...)."
+            )
         checker, pattern = clone(self.estimator), clone(self.estimator)
         if getattr(pattern, "class_weight", None) is not None:
             once = self._weighs_classes_once or isinstance(pattern.class_weight, Mapping)

@@ -40,13 +40,19 @@ def constant_diagonal(diagonal: Array) -> float:
 def neighbour_votes(distance: Array, y: Array, weight: Array, count: float, k: int) -> Array:
     """Return each class's share of the ``count`` nearest rows, a row counting ``weight`` times.
 
-    ``distance`` has a column per training row, and is infinite for those that may not vote.
+    ``distance`` has a column per training row, and is infinite for those that may not vote. Rows
+    that tie for the last place share it, so that neither rounding nor their order decides.
     """
-    order = np.argsort(distance, axis=1, kind="stable")
-    offered = weight[order] * np.isfinite(np.take_along_axis(distance, order, axis=1))
-    taken = np.diff(np.minimum(offered.cumsum(axis=1), count), axis=1, prepend=0)
-    votes = np.array([np.bincount(y[o], t, k) for o, t in zip(order, taken, strict=True)])
-    return np.asarray(votes / votes.sum(axis=1, keepdims=True))
+    order = np.argsort(distance, axis=1)
+    ranked = np.take_along_axis(distance, order, axis=1)
+    counted = (weight[order] * np.isfinite(ranked)).cumsum(axis=1)
+    total = np.minimum(count, counted[:, -1:])
+    last = np.take_along_axis(ranked, (counted >= total).argmax(axis=1, keepdims=True), axis=1)
+    level = np.isclose(distance, last, rtol=1e-9, atol=0)
+    ballots = weight[:, None] * np.eye(k)[y]
+    sure, shared = ((distance < last) & ~level) @ ballots, level @ ballots
+    shared *= (total - sure.sum(axis=1, keepdims=True)) / shared.sum(axis=1, keepdims=True)
+    return np.asarray((sure + shared) / total)
 
 
 @dataclass(frozen=True, eq=False)
