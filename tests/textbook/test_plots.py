@@ -11,7 +11,7 @@ from svmref.textbook import platt, plots, smo_steps
 
 X, y = make_blobs(30, centers=[[0, 0], [2, 1.5]], random_state=1)
 y = 2 * y - 1
-CORNERS = np.array([[0, 0], [4, 0], [0, 4], [9, 9.0]]), np.array(["a", "$b_", "c", "d"])
+CORNERS = np.array([[0, 0], [4, 0], [0, 4], [9, 9.0]]), np.array(["a", "$b_$", "c", "d"])
 
 
 @pytest.fixture

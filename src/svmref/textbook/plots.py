@@ -41,7 +41,9 @@ def _legend(ax: Any) -> Any:
         "bbox_to_anchor": (0.5, 0),
         "borderaxespad": 3.6 if ax.get_xlabel() else 2.2,
     }
-    ax.legend(ncols=3, frameon=False, fontsize="small", columnspacing=1, handletextpad=0.5, **place)
+    spacing = {"ncols": 3, "columnspacing": 1, "handletextpad": 0.5}
+    for text in ax.legend(frameon=False, fontsize="small", **spacing, **place).get_texts():
+        text.set_parse_math(False)  # a label is text, even with a dollar sign
     return ax
 
 
@@ -226,11 +228,7 @@ def rounds(solution: Any, ax: Any = None) -> Any:
         for step, move in moves.iterrows():
             at = (step, move["objective"])
             ax.annotate(int(move["changed"]), at, (0, 7), textcoords="offset points", ha="center")
-    ax.set(
-        xlabel="refit",
-        ylabel="objective",
-        yscale="log" if history["objective"].min() > 0 else "linear",
-    )
+    ax.set(xlabel="refit", ylabel="objective")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     return _legend(ax)
 
