@@ -9,6 +9,9 @@ autodoc_member_order = "bysource"
 autodoc_typehints = "none"
 autodoc_inherit_docstrings = False
 autodoc_preserve_defaults = True
+# scikit-learn generates these methods, and their text refers to its own manual.
+ROUTED = ("fit", "predict", "score", "decision_function", "score_samples")
+autodoc_default_options = {"exclude-members": ",".join(f"set_{name}_request" for name in ROUTED)}
 add_module_names = False
 napoleon_use_ivar = True
 toc_object_entries_show_parents = "hide"
