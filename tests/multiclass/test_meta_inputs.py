@@ -194,7 +194,7 @@ def test_a_failed_fit_names_the_users_rows_and_leaves_the_last_fit_whole():
         (OutputCodes(SVC(), code=[[1], [-1], [1]]), "must all differ"),
         (RoundedRegression(SVR(epsilon=0.5)), "under 0.5"),
         (RoundedRegression(SVR(), order=[0, 1]), "each of the classes"),
-        (ClassSpheres(OneClassSVM(kernel="linear")), "Class 0 cannot be separated"),
+        (ClassSpheres(OneClassSVM(kernel="linear")), "surround the origin"),
         (Probabilities(SVC(), cv=1), "cv"),
         (Probabilities(SVC(), cv=[([0, 2, 4], [1])]), "hold out some rows"),
         (Probabilities(SVC(), solver="osqp"), "solver"),

@@ -73,7 +73,8 @@ BROKEN = {
     "bias dropped": (then(lambda p, alpha, b: (alpha, 0)), PLAIN, "missing bias"),
     "bias averaged": (then(bias_from_all_support_vectors), "c-svc-C1-linear", "wrong bias"),
     "mean loss": (on(lambda p: p.changed(C=p.C / p.n)), PLAIN, "C scaled by n"),
-    "C times n": (on(lambda p: p.changed(C=p.C * p.n)), PLAIN, "C scaled by n"),
+    # The RBF separates its case, where C·n gives just the hard margin's answer.
+    "C times n": (on(lambda p: p.changed(C=p.C * p.n)), "c-svc-C1-linear", "C scaled by n"),
     "no half": (on(lambda p: p.changed(C=p.C / 2)), PLAIN, "C scaled by 2"),
     "double C": (on(lambda p: p.changed(C=p.C * 2)), PLAIN, "C scaled by 2"),
     "squared": (on(lambda p: p.changed(loss="squared_hinge", C=2 * p.C)), PLAIN, "squared hinge"),

@@ -69,7 +69,8 @@ def certify(
         raise InputError(f"certify takes a convex formulation such as SoftMargin, not {problem!r}.")
     if alpha is None and w is None:
         raise InputError("Give alpha, or w for the linear kernel, or both.")
-    working, centre = problem.centred()
+    # b can be mapped back from centred rows only if they are the standard QP's own.
+    working, centre = (problem, None) if source_rows(problem) is None else problem.centred()
     qp = working.qp
     a = None if alpha is None else working.pack(alpha)
     w, b = _weights(problem, w, qp.outputs), _per_output(b, "b", qp.outputs)

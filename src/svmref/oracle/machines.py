@@ -48,6 +48,11 @@ class ModelReport:
         """The worst machine's."""
         return max(report.relative_gap for report in self.machines.values())
 
+    @property
+    def kkt_violation(self) -> float:
+        """The largest of any machine."""
+        return max(report.kkt_violation for report in self.machines.values())
+
     def worst(self, tol: float = 1e-6) -> str:
         """Return the name of the machine with the worst verdict, and then the largest gap."""
 

@@ -33,8 +33,9 @@ def planted(
     With ``overlap``, about a quarter of the rows are inside the margin or misclassified.
 
     >>> case = planted(1000, features=4, C=2)
-    >>> case.problem.n, case.optimum.value
-    (1000, Fraction(4065, 8))
+    >>> from svmref import solve
+    >>> case.optimum.value, round(solve(case.problem).objective, 9)
+    (Fraction(4033, 8), 504.125)
     """
     n, d = checks.integer(rows, "rows", 8), checks.integer(features, "features")
     hard = np.inf == C
