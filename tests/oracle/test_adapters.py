@@ -43,9 +43,9 @@ OURS = [
 def data(model, k, rng):
     position = np.arange(36) % k
     X = rng.normal(size=(36, 3)) + np.eye(3)[position] * 1.5
-    return X, X[:, 0] + rng.normal(size=36) if is_regressor(model) else np.array(list("cab"))[
-        position
-    ] if k == 3 else np.array(list("ba"))[position]
+    if is_regressor(model):
+        return X, X[:, 0] + rng.normal(size=36)
+    return X, np.array(list("cab" if k == 3 else "ba"))[position]
 
 
 @pytest.mark.parametrize(("k", "weighted"), [(2, False), (3, False), (3, True)])
@@ -81,12 +81,13 @@ def test_libsvm_on_iris_is_diagnosed():
 
 
 @pytest.mark.parametrize("name", ["SVC", "NuSVC", "SVR"])
-@pytest.mark.parametrize("k", [2, 3])
-def test_intelex(name, k, rng):
-    model = getattr(pytest.importorskip("sklearnex.svm", reason="needs the peers extra"), name)(
-        **TIGHT
-    )
+@pytest.mark.parametrize(("k", "empty_columns"), [(2, 0), (3, 0), (2, 30)])
+def test_intelex(name, k, empty_columns, rng):
+    peers = pytest.importorskip("sklearnex.svm", reason="needs the peers extra")
+    model = getattr(peers, name)(**TIGHT)
     X, y = data(model, k, rng)
+    if empty_columns:
+        X = sparse.csr_matrix(np.hstack([X, np.zeros((36, empty_columns))]))
     assert certify_estimator(model.fit(X, y), X, y).verdict(1e-4) == "optimal"
 
 

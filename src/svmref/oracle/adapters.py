@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.utils.class_weight import compute_class_weight
 
@@ -122,6 +123,9 @@ def _support(fitted: Any, X: Matrix, kernel: Kernel, weight: Array | None) -> Ar
     support, vectors = np.asarray(fitted.support_, np.intp), fitted.support_vectors_
     if isinstance(kernel, Precomputed) or not vectors.shape[0]:  # it predicts from ``support_``
         return support
+    if sparse.issparse(vectors):  # scikit-learn-intelex drops the last columns if they are empty
+        vectors = sparse.csr_array(vectors, copy=True)
+        vectors.resize(vectors.shape[0], X.shape[1])
     kept = np.arange(X.shape[0]) if weight is None else np.flatnonzero(weight)
     for rows in (kept[support[support < len(kept)]], support):
         # A model that was fitted in float32 keeps its vectors rounded.
