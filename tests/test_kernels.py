@@ -14,10 +14,10 @@ from svmref import (
     mercer_check,
     repair_gram,
     solve,
-    tiles,
+    stored,
 )
+from svmref.embedding import Embedding
 from svmref.formulations import SoftMargin
-from svmref.points import Embedding
 
 
 @pytest.mark.parametrize(
@@ -37,24 +37,33 @@ def test_definitions(kernel, value):
 
 
 @pytest.mark.parametrize("outputs", [1, 3])
-@pytest.mark.parametrize("density", [1, 0.1])
+@pytest.mark.parametrize(("d", "density"), [(5, 1), (70, 0.1), (140, 1), (140, 0.3), (300, 0.05)])
 @pytest.mark.parametrize(
-    "kernel", [Linear(), Polynomial(3, 0.3, 1), RBF(0.2), RBF(80), Sigmoid(0.1, -1)], ids=repr
+    "kernel", [Linear(), Polynomial(3, 0.3, 1), RBF(0.2), RBF(400), Sigmoid(0.1, -1)], ids=repr
 )
-def test_compiled_products_match_the_definition(kernel, density, outputs, rng):
-    X, Z = (sparse.random_array((n, 70), density=density, rng=rng).tocsr() for n in (700, 300))
-    X, Z = (X.toarray(), Z.toarray()) if density == 1 else (X, Z)
-    X = X if density < 1 else np.vstack([X[:-50], Z[:50] + 0.01])
+def test_compiled_products_match_the_definition(kernel, d, density, outputs, rng):
+    X, Z = (sparse.random_array((n, d), density=density, rng=rng).tocsr() for n in (650, 300))
+    X = sparse.vstack([X, 1.001 * Z[:50]], format="csr")  # near rows, for the narrow RBF
+    X, Z = (X.toarray(), Z.toarray()) if density > 0.25 else (X, Z)
     K, coef, embedding = kernel(X, Z), rng.normal(size=(300, outputs)), Embedding(kernel, Z)
+    coef[rng.random(coef.shape) < 0.3] = 0
     targets, sources = embedding(X), embedding.points
     size = np.abs(K).max()
     assert_allclose(targets.matrix(sources), K, atol=1e-12 * size)
     assert_allclose(targets.apply(sources, coef), K @ coef, atol=1e-11 * size)
+    assert_allclose(embedding(X[-1:]).apply(sources, coef), K[-1:] @ coef, atol=1e-11 * size)
     assert_allclose(sources.diagonal(), kernel(Z).diagonal(), rtol=1e-12)
     single = sources.single()
     assert_allclose(
         single.apply(single, coef), kernel(Z) @ coef, atol=1e-3 * np.abs(kernel(Z)).max()
     )
+
+
+@pytest.mark.parametrize(("d", "outputs"), [(12, 1), (12, 2), (140, 3)])
+def test_the_symmetric_product_is_the_plain_one(d, outputs, rng):
+    X, coef = rng.normal(size=(2100, d)), rng.normal(size=(2100, outputs))
+    found = Embedding(RBF(1 / d), X).points.apply_to_self(coef)
+    assert_allclose(found, RBF(1 / d)(X) @ coef, atol=1e-12)
 
 
 def test_exponential_is_accurate_over_its_whole_range():
@@ -69,8 +78,8 @@ def test_accurate_sum_survives_cancellation():
         np.array([[1e16], [1.0], [-1e16], [1 + 2.0**-30]]),
         np.array([[1, 1, 1, 1 - 2.0**-30]]),
     )
-    assert tiles.accurate_sum(K, np.arange(4), coef.T.copy())[0, 0] == 2
-    assert tiles.accurate_sum(K[[3, 1]], np.arange(2), np.array([[1 - 2.0**-30], [-1]])) == -(
+    assert stored.accurate_sum(K, np.arange(4), coef.T.copy())[0, 0] == 2
+    assert stored.accurate_sum(K[[3, 1]], np.arange(2), np.array([[1 - 2.0**-30], [-1]])) == -(
         2.0**-60
     )
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from svmref import checks, tiles
+from svmref import checks, stored
 from svmref.arrays import Array
 from svmref.jit import compiled
 from svmref.points import Points, sum_rows
@@ -67,7 +67,7 @@ class CachedPoints(Points):
         if len(new) == len(self):
             return self.plain.square()
         out = np.empty((len(self), len(self)), self.dtype)
-        tiles.gather(self.cache.K, np.maximum(slots, 0), self.rows, out)
+        stored.gather(self.cache.K, np.maximum(slots, 0), self.rows, out)
         if len(new):
             _patch(out, new, self.take(new).plain.square())
         return out

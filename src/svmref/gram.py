@@ -5,11 +5,12 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import lapack
 
-from svmref import checks, tiles
+from svmref import checks, panels, stored
 from svmref.arrays import EPS, Array, Matrix, spread_rows
+from svmref.embedding import Embedding
 from svmref.errors import InputError, NotConvexError
 from svmref.kernels import MERCER_TOL, Kernel, Linear, Precomputed
-from svmref.points import CalledPoints, Embedding, Points, StoredPoints
+from svmref.points import CalledPoints, Points, StoredPoints
 
 #: Up to this many rows the matrix is stored, and products with it are summed in double length.
 STORED_ROWS = 1024
@@ -42,7 +43,7 @@ class Gram:
             else:
                 self.points = Embedding(kernel, X).points
                 #: The relative error of one kernel value.
-                self.precision = EPS * (1 + min(self.points.reach(), tiles.FAR))
+                self.precision = EPS * (1 + min(self.points.reach(), panels.FAR))
                 called = isinstance(self.points, CalledPoints)
                 small = self.n <= (STORED_CALLED_ROWS if called else STORED_ROWS)
                 if store or (small and not self.is_linear):
@@ -55,7 +56,7 @@ class Gram:
             raise InputError("Kernel values overflow float64. Scale the features down.")
 
     def _store(self, K: Array) -> None:
-        asymmetry = tiles.symmetrise(K)
+        asymmetry = stored.symmetrise(K)
         # 1e-5 lets through a matrix that was computed in float32.
         if not self.kernel.always_psd and asymmetry > 1e-5 * max(K.max(), -K.min()):
             raise InputError(
@@ -94,7 +95,7 @@ class Gram:
         """Return K @ coef in float64, for ``coef`` of shape (n, outputs)."""
         rows = np.flatnonzero(coef.any(axis=1))
         if self.stored is not None:
-            return tiles.accurate_sum(self.stored, rows, coef[rows])
+            return stored.accurate_sum(self.stored, rows, coef[rows])
         return self.points.apply(self.points.take(rows), coef[rows])
 
     def is_psd(self, *, centred: bool = False, most: int | None = None) -> bool:

@@ -1,7 +1,7 @@
 r"""Kernels, each by its definition, and the Mercer check.
 
 A kernel is called on two sets of rows and returns their matrix. The solvers evaluate the common
-ones through :mod:`svmref.points`, which the tests hold to the definitions here.
+ones through :mod:`svmref.embedding`, which the tests hold to the definitions here.
 """
 
 from abc import ABC, abstractmethod

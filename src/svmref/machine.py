@@ -8,9 +8,9 @@ import numpy as np
 
 from svmref import checks
 from svmref.arrays import Array, Matrix, shifted
+from svmref.embedding import Embedding
 from svmref.errors import InputError
 from svmref.kernels import Kernel, Precomputed
-from svmref.points import Embedding
 
 
 @dataclass(frozen=True, eq=False)

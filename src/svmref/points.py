@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 
-from svmref import tiles
-from svmref.arrays import Array, Matrix, centre_of, dense, shifted, squared_norms
-from svmref.kernels import RBF, Kernel, Linear, Polynomial, Sigmoid
+from svmref import stored
+from svmref.arrays import Array, Matrix
+from svmref.kernels import Kernel
 from svmref.threads import share
 
 
@@ -22,8 +21,9 @@ def _bands(n: int, work_per_row: float) -> list[slice]:
     The split ignores the number of threads, so results do not depend on it.
     """
     work = n * work_per_row  # in multiply-adds
-    count = 1 if work < 8e6 else 2 if work < 1e8 else max(8, math.ceil(work / 2e9))
-    height = -(-n // (16 * count)) * 16
+    count = 1 if work < 1e7 else 2 if work < 1e8 else max(8, math.ceil(work / 2e9))
+    step = 64 if n >= 256 * count else 16  # whole panels, where that keeps the bands even
+    height = -(-n // (step * count)) * step
     return [slice(first, min(first + height, n)) for first in range(0, n, max(height, 1))]
 
 
@@ -34,12 +34,12 @@ def sum_rows(K: Array, rows: Array, coef: Array, columns: Array) -> Array:
 
     def part(band: slice) -> Array:
         if coef.shape[1] == 1 and not few:
-            return tiles.row_sum(K, rows[band], coef[band, 0].copy())[columns, None]
+            return stored.row_sum(K, rows[band], coef[band, 0].copy())[columns, None]
         total = np.zeros((len(columns), coef.shape[1]))
         for first in range(band.start, band.stop, 128):
             some = slice(first, min(first + 128, band.stop))
             tile = np.empty((len(rows[some]), len(columns)), K.dtype)
-            tiles.gather(K, rows[some], columns, tile)
+            stored.gather(K, rows[some], columns, tile)
             total += tile.T @ coef[some]
         return total
 
@@ -67,12 +67,20 @@ class Points(ABC):
     @abstractmethod
     def _fill(self, sources: Self, out: Array) -> None: ...
 
-    def _apply(self, sources: Self, coef: Array, out: Array) -> None:
-        for first in range(0, len(sources), 512):
-            columns = slice(first, first + 512)
-            for top in range(0, len(self), 512):
-                rows = slice(top, top + 512)
-                out[rows] += self.take(rows).matrix(sources.take(columns)) @ coef[columns]
+    def _apply(self, sources: Self, coef: Array, own: Array, out: Array, back: Array) -> None:
+        """With K = K(self, sources), out += K @ coef; and back += Kᵀ @ own if ``own`` has rows."""
+        height = min(len(self), 512)
+        width, space = 2**18 // height, np.empty(min(2**18, height * len(sources)), self.dtype)
+        bands = [(top, self.take(slice(top, top + height))) for top in range(0, len(self), height)]
+        for left in range(0, len(sources), width):
+            columns = slice(left, left + width)
+            some = sources if width >= len(sources) else sources.take(columns)
+            for top, band in bands:
+                tile = space[: len(band) * len(some)].reshape(len(band), len(some))
+                band._fill(some, tile)
+                out[top : top + height] += tile @ coef[columns]
+                if len(own):
+                    back[columns] += tile.T @ own[top : top + height]
 
     def single(self) -> Self:
         """Return the same rows in float32 if that is faster and keeps their meaning."""
@@ -81,14 +89,6 @@ class Points(ABC):
     def reach(self) -> float:
         """Return the size of the terms that cancel in an RBF's exponent; 0 for other kernels."""
         return 0.0
-
-    def _in_bands(self, work: Any, sources: Self, out: Array, extra_cost: float = 0) -> Array:
-        bands = _bands(len(self), len(sources) * (self.cost + extra_cost))
-        if len(bands) == 1:
-            work(self, out)
-        else:
-            share(lambda band: work(self.take(band), out[band]), bands)
-        return out
 
     def square(self) -> Array:
         """Return K(self, self)."""
@@ -99,17 +99,45 @@ class Points(ABC):
         out = np.empty((len(self), len(sources)), self.dtype) if out is None else out
         if not out.size:
             return out
-        return self._in_bands(lambda band, part: band._fill(sources, part), sources, out)
+        bands = _bands(len(self), len(sources) * self.cost)
+        if len(bands) == 1:
+            self._fill(sources, out)
+        else:
+            share(lambda band: self.take(band)._fill(sources, out[band]), bands)
+        return out
+
+    def _both_ways(self, sources: Self, coef: Array, own: Array, out: Array) -> Any:
+        """Run :meth:`_apply` in bands, and return Kᵀ @ own."""
+
+        def part(band: slice) -> Array:
+            back = np.zeros(coef.shape if len(own) else (0, 0))
+            self.take(band)._apply(sources, coef, own[band], out[band], back)
+            return back
+
+        return sum(share(part, _bands(len(self), len(sources) * (self.cost + coef.shape[1]))))
 
     def apply(self, sources: Self, coef: Array) -> Array:
         """Return K(self, sources) @ coef in float64, for ``coef`` of shape (sources, outputs)."""
         out = np.zeros((len(self), coef.shape[1]))
-        if not len(sources):
-            return out
-        coef = np.array(coef, self.dtype, order="C")
-        return self._in_bands(
-            lambda band, part: band._apply(sources, coef, part), sources, out, coef.shape[1]
-        )
+        if len(sources) and len(self):
+            coef = np.array(coef, self.dtype, order="C")
+            self._both_ways(sources, coef, coef[:0], out)
+        return out
+
+    def apply_to_self(self, coef: Array) -> Array:
+        """Return K(self, self) @ coef, computing most values once for both their places."""
+        n, coef = len(self), np.array(coef, self.dtype, order="C")
+        if n * n * self.cost < 1e8 or 8 * coef.shape[1] > self.cost:
+            return self.apply(self, coef)
+        out, width = np.zeros(coef.shape), max(256, n // 1024 * 64)
+        for first in range(0, n, width):
+            # A strip of the lower triangle. Its square on the diagonal is used one way only.
+            strip, own = slice(first, first + width), coef[first:].copy()
+            own[:width] = 0
+            below = self.take(slice(first, n))
+            back = below._both_ways(self.take(strip), coef[strip], own, out[first:])
+            out[strip] += back
+        return out
 
     def diagonal(self) -> Array:
         """Return K(x, x) for each row."""
@@ -162,125 +190,13 @@ class StoredPoints(Points):
         return type(self)(self.K, self.rows, np.float32) if 1e-12 < size < 1e12 else self
 
     def _fill(self, sources: Self, out: Array) -> None:
-        tiles.gather(self.K, self.rows, sources.rows, out)
+        stored.gather(self.K, self.rows, sources.rows, out)
 
     def apply(self, sources: Self, coef: Array) -> Array:
         return sum_rows(self.K, sources.rows, coef, self.rows)
 
+    def apply_to_self(self, coef: Array) -> Array:
+        return self.apply(self, coef)
+
     def diagonal(self) -> Array:
         return np.asarray(self.K.diagonal()[self.rows])
-
-
-@dataclass(eq=False)
-class CompiledPoints(Points):
-    """A kernel of the inner product, or the RBF, in the terms of :mod:`svmref.tiles`."""
-
-    X: Matrix
-    h: Array
-    shape: Array
-
-    def __post_init__(self) -> None:
-        self.is_dense = isinstance(self.X, np.ndarray)
-        self.cost = 24 + (self.X.shape[1] if self.is_dense else 4 * self.X.nnz / max(len(self), 1))
-
-    @property
-    def dtype(self) -> Any:
-        return self.h.dtype
-
-    def __len__(self) -> int:
-        return len(self.h)
-
-    def take(self, rows: Array | slice) -> Self:
-        quick = self.is_dense and not isinstance(rows, slice)
-        return type(self)(self.X.take(rows, 0) if quick else self.X[rows], self.h[rows], self.shape)
-
-    def reach(self) -> float:
-        return float(self.h.max(initial=0)) if self.shape[0] == tiles.GAUSSIAN else 0.0
-
-    def single(self) -> Self:
-        if self.shape[0] == tiles.GAUSSIAN:
-            keeps_meaning = self.reach() < (1e7 if self.is_dense else 4 * tiles.FAR)
-        else:
-            keeps_meaning = 1e-12 < np.abs(self.diagonal()).max() < 1e12
-        if not (keeps_meaning and 1e-20 < self.shape[1] < 1e20):
-            return self
-        return type(self)(*(part.astype(np.float32) for part in (self.X, self.h, self.shape)))
-
-    def _sparse(self, sources: Self, coef: Array | None, out: Array) -> None:
-        X, Z = ((M.data, M.indices, M.indptr) for M in (self.X, sources.X))
-        tiles.sparse_apply(X, self.h, Z, sources.h, self.X.shape[1], self.shape, coef, out)
-
-    def _fill(self, sources: Self, out: Array) -> None:
-        if self.is_dense:
-            # NumPy would spot X @ X.T, and its mirroring costs more than a short product saves.
-            Z = sources.X.copy() if self is sources and self.X.shape[1] < 256 else sources.X
-            np.dot(self.X, Z.T, out)
-            tiles.finish(out, self.shape, self.h, sources.h, self.X, Z)
-        else:
-            self._sparse(sources, None, out)
-
-    def _apply(self, sources: Self, coef: Array, out: Array) -> None:
-        if self.is_dense:
-            tiles.dense_apply(self.X, self.h, sources.X, sources.h, self.shape, coef, out)
-        else:
-            self._sparse(sources, coef, out)
-
-    def diagonal(self) -> Array:
-        kind, _, shift, degree = self.shape
-        if kind == tiles.GAUSSIAN:
-            return np.ones(len(self))
-        base = 2 * self.h + shift
-        return np.asarray(np.tanh(base) if kind == tiles.TANH else base ** int(degree))
-
-
-class LinearPoints(CompiledPoints):
-    """The linear kernel, whose products go through w and never form a kernel value."""
-
-    def _fill(self, sources: Self, out: Array) -> None:
-        if self.is_dense:
-            np.dot(self.X, sources.X.T, out)
-        else:
-            self._sparse(sources, None, out)
-
-    def apply(self, sources: Self, coef: Array) -> Array:
-        return np.asarray(self.X @ (sources.X.T @ coef.astype(self.dtype)), np.float64)
-
-
-def _shape(kernel: Kernel) -> tuple[float, float, float, float] | None:
-    """Describe a kernel to :mod:`svmref.tiles`. A user's subclass keeps its own definition."""
-    if type(kernel) is RBF:
-        return tiles.GAUSSIAN, 2 * kernel.gamma / math.log(2), 0, 0
-    if type(kernel) is Polynomial:
-        return tiles.POWER, kernel.gamma, kernel.coef0, kernel.degree
-    if type(kernel) is Sigmoid:
-        return tiles.TANH, kernel.gamma, kernel.coef0, 0
-    return (tiles.POWER, 1, 0, 1) if type(kernel) is Linear else None
-
-
-class Embedding:
-    """Prepares ``X`` for ``kernel`` as ``points``; calling it prepares new rows to match."""
-
-    def __init__(self, kernel: Kernel, X: Matrix) -> None:
-        self.kernel, self.shape, self.is_sparse = kernel, _shape(kernel), sparse.issparse(X)
-        # The RBF sees only differences, and inner products of centred rows lose fewer digits.
-        self.centre = centre_of(X) if type(kernel) is RBF and X.shape[0] else None
-        self.points = self(X)
-        if self.is_sparse and self.points.reach() > 1e5:  # only dense tiles mend cancellation
-            self.shape = None
-            self.points = self(X)
-
-    def __call__(self, X: Matrix) -> Points:
-        if self.shape is None:
-            return CalledPoints(self.kernel, X)
-        X = sparse.csr_array(X) if self.is_sparse else dense(X)
-        if self.centre is not None:
-            X = shifted(X, self.centre)
-        # Numba would compile each loop again for read-only arrays and for wider indices.
-        if self.is_sparse:
-            index = np.int32 if max(X.nnz, X.shape[1]) < 2**31 else np.int64
-            parts = np.array(X.data), X.indices.astype(index), X.indptr.astype(index)
-            X = sparse.csr_array(parts, shape=X.shape)
-        elif type(self.kernel) is not Linear:
-            X = np.require(X, requirements=["C", "W"])
-        family = LinearPoints if type(self.kernel) is Linear else CompiledPoints
-        return family(X, self.shape[1] / 2 * squared_norms(X), np.array(self.shape, np.float64))

@@ -14,6 +14,7 @@ from sklearn.neighbors import NearestCentroid
 from sklearn.pipeline import make_pipeline
 
 from svmref import RBF, SVC, LeastSquaresTwinSVC, NonparallelSVC, TwinSVC, solve
+from svmref.embedding import PanelPoints
 from svmref.formulations import Twin
 from svmref.machine import Machine
 from svmref.multiclass import (
@@ -27,7 +28,6 @@ from svmref.multiclass import (
 )
 from svmref.multiclass.dag import outside_in
 from svmref.multiclass.one_vs_rest import parzen
-from svmref.points import CompiledPoints
 
 LINEAR = SVC(kernel="linear", C=100)
 
@@ -282,12 +282,12 @@ def test_machines_share_each_kernel_value(model, k, rng, monkeypatch):
     X = rng.normal(size=(60, 2)) + y[:, None]
     model, counts = clone(model).fit(X, y), []
     alone = np.column_stack([fitted.decision_function(X) for fitted in model.estimators_])
-    for name, original in ("_fill", CompiledPoints._fill), ("_apply", CompiledPoints._apply):
+    for name, original in ("_fill", PanelPoints._fill), ("_apply", PanelPoints._apply):
 
         def counted(targets, sources, *rest, work=original):
             counts.append(len(targets) * len(sources))
             work(targets, sources, *rest)
 
-        monkeypatch.setattr(CompiledPoints, name, counted)
+        monkeypatch.setattr(PanelPoints, name, counted)
     assert_allclose(model.binary_values(X), alone, atol=1e-10)
     assert sum(counts) == len(X) * len(model.support_)

@@ -9,11 +9,11 @@ import numpy as np
 from svmref import checks
 from svmref.arrays import Array
 from svmref.certificate.gap import Certificate, Verdict
+from svmref.embedding import Embedding
 from svmref.errors import InputError
 from svmref.formulations import Formulation
 from svmref.formulations.two_planes import TwoPlanes
 from svmref.kernels import Precomputed
-from svmref.points import Embedding
 
 #: A repair below this share of the largest multiplier is rounding.
 DUST = 1e-13

@@ -13,9 +13,10 @@ import numpy as np
 
 from svmref import checks
 from svmref.arrays import Array, Matrix, centre_of, dense, shifted
+from svmref.embedding import Embedding
 from svmref.errors import InputError
 from svmref.kernels import Kernel, Linear, Precomputed
-from svmref.points import Embedding, Points
+from svmref.points import Points
 
 #: How many numbers a band of rows may hold.
 BAND_SIZE = 2**23

@@ -1,0 +1,199 @@
+"""The forms in which rows are held for the common kernels, and the choice among them."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from svmref import panels
+from svmref.arrays import Array, Matrix, centre_of, dense, read_only, shifted, squared_norms
+from svmref.kernels import RBF, Kernel, Linear, Polynomial
+from svmref.points import CalledPoints, Points
+
+#: Full rows of more features than this go faster through BLAS than through panels.
+WIDE = 100
+
+
+@dataclass(eq=False)
+class CompiledPoints(Points):
+    """Some ``rows`` of data, for a kernel in the terms of :mod:`svmref.panels`."""
+
+    data: tuple[Array, ...]  #: the values come first, and h last
+    rows: Array
+    d: int
+    shape: Array
+    shift: float  #: a polynomial's c₀, for which h is −c₀/2
+
+    @property
+    def dtype(self) -> Any:
+        return self.shape.dtype
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, rows: Array | slice) -> Self:
+        chosen = np.ascontiguousarray(self.rows[rows])
+        return type(self)(self.data, chosen, self.d, self.shape, self.shift)
+
+    def reach(self) -> float:
+        return 0.0 if self.shape[0] else float(self.data[-1].max(initial=0))
+
+    def single(self) -> Self:
+        if self.shape[0]:
+            keeps_meaning = 1e-12 < np.abs(self.diagonal()).max() < 1e12
+        else:
+            keeps_meaning = self.reach() < 1e7
+        if not (keeps_meaning and 1e-20 < self.shape[1] < 1e20):
+            return self
+        values, *indices, h = self.data
+        data = values.astype(np.float32), *indices, h.astype(np.float32)
+        return type(self)(data, self.rows, self.d, self.shape.astype(np.float32), self.shift)
+
+    def _squared_lengths(self) -> Array:
+        raise NotImplementedError
+
+    def diagonal(self) -> Array:
+        degree, scale = self.shape
+        if not degree:
+            return np.ones(len(self))
+        return np.asarray((scale * self._squared_lengths()[self.rows] + self.shift) ** int(degree))
+
+
+class PanelPoints(CompiledPoints):
+    """Rows with few features or few non-zeros, held as CSR arrays."""
+
+    @property
+    def cost(self) -> float:  # type: ignore[override]
+        entries = len(self.data[0]) / max(len(self.data[-1]), 1)
+        return 14 + entries * (1 if self.d <= panels.NARROW else 2)
+
+    def _squared_lengths(self) -> Array:
+        return panels.squared_lengths(self.data[0], self.data[2])
+
+    def _fill(self, sources: Self, out: Array) -> None:
+        panels.fill(self.data, self.rows, sources.data, sources.rows, self.d, self.shape, out)
+
+    def _apply(self, sources: Self, coef: Array, own: Array, out: Array, back: Array) -> None:
+        if len(self) < 4:  # too few to fill a panel, so the sources make the panels
+            super()._apply(sources, coef, own, out, back)
+        else:
+            sides = self.data, self.rows, sources.data, sources.rows
+            panels.apply(*sides, self.d, self.shape, coef, own, out, back)
+
+
+class WidePoints(CompiledPoints):
+    """Dense rows of many features, whose inner products BLAS computes."""
+
+    @property
+    def cost(self) -> float:  # type: ignore[override]
+        return 30.0 + self.d
+
+    def _squared_lengths(self) -> Array:
+        return squared_norms(self.data[0])
+
+    @cached_property
+    def _gathered(self) -> tuple[Array, Array]:
+        (X, h), rows = self.data, self.rows
+        if len(rows) and (np.diff(rows) == 1).all():  # then no copy is needed
+            return X[rows[0] : rows[-1] + 1], h[rows]
+        return X.take(rows, 0), h[rows]
+
+    def _fill(self, sources: Self, out: Array) -> None:
+        np.dot(self._gathered[0], sources._gathered[0].T, out)
+        panels.finish(out, *self._gathered, *sources._gathered, self.shape)
+
+
+@dataclass(eq=False)
+class LinearPoints(Points):
+    """The linear kernel, whose products go through w and never form a kernel value."""
+
+    X: Matrix
+
+    def __post_init__(self) -> None:
+        self.cost = 24.0 + self.X.size / max(len(self), 1)
+
+    @property
+    def dtype(self) -> Any:
+        return self.X.dtype
+
+    def __len__(self) -> int:
+        return int(self.X.shape[0])
+
+    def take(self, rows: Array | slice) -> Self:
+        return type(self)(self.X[rows])
+
+    def single(self) -> Self:
+        keeps_meaning = 1e-12 < self.diagonal().max() < 1e12
+        return type(self)(self.X.astype(np.float32)) if keeps_meaning else self
+
+    def _as_panels(self) -> PanelPoints:
+        rows, shape = np.arange(len(self)), np.ones(2, self.dtype)
+        data = *_csr_arrays(self.X), np.zeros(len(self), self.dtype)
+        return PanelPoints(data, rows, self.X.shape[1], shape, 0)
+
+    def _fill(self, sources: Self, out: Array) -> None:
+        if isinstance(self.X, np.ndarray):
+            np.dot(self.X, sources.X.T, out)
+        else:
+            self._as_panels()._fill(sources._as_panels(), out)
+
+    def apply(self, sources: Self, coef: Array) -> Array:
+        return np.asarray(self.X @ (sources.X.T @ coef.astype(self.dtype)), np.float64)
+
+    def apply_to_self(self, coef: Array) -> Array:
+        return self.apply(self, coef)
+
+    def diagonal(self) -> Array:
+        return squared_norms(self.X)
+
+
+def _csr_arrays(X: Matrix) -> tuple[Array, Array, Array]:
+    """Writable copies of fixed types, since Numba would compile each loop again for others."""
+    X = X if X.has_sorted_indices else X.sorted_indices()
+    return np.array(X.data), X.indices.astype(np.uint32), X.indptr.astype(np.uintp)
+
+
+class Embedding:
+    """Prepares ``X`` for ``kernel`` as ``points``; calling it prepares new rows to match."""
+
+    def __init__(self, kernel: Kernel, X: Matrix) -> None:
+        self.kernel, self.is_sparse, (n, d) = kernel, not isinstance(X, np.ndarray), X.shape
+        # The RBF sees only differences, and inner products of centred rows lose fewer digits.
+        self.centre = centre_of(X) if type(kernel) is RBF and n else np.zeros(d)
+        density = 0.0 if self.is_sparse or not n else (X[:: -(-n // 32)] != self.centre).mean()
+        # Skipping zeros makes each other entry dearer: by half, or more once a panel leaves L1.
+        self.is_full = bool(density > (0.65 if d <= panels.NARROW else 0.35))
+        self.is_wide = self.is_full and d > WIDE
+        self.points = self(X)
+
+    def __call__(self, X: Matrix) -> Points:
+        kernel, (n, d) = self.kernel, X.shape
+        # A user's subclass keeps its own definition.
+        if type(kernel) is RBF:
+            degree, scale, shift = 0, 2 * kernel.gamma / math.log(2), 0.0
+        elif type(kernel) is Polynomial:
+            degree, scale, shift = kernel.degree, kernel.gamma, kernel.coef0
+        elif type(kernel) is Linear:
+            return LinearPoints(sparse.csr_array(X) if self.is_sparse else dense(X))
+        else:
+            return CalledPoints(kernel, X)
+
+        parts: tuple[Array, ...]
+        if self.is_wide:
+            parts = (np.subtract(dense(X), self.centre, order="C"),)
+        elif isinstance(X, np.ndarray):
+            parts = panels.pack(read_only(np.ascontiguousarray(X)), self.centre, self.is_full)
+        else:
+            parts = _csr_arrays(shifted(X, self.centre))
+        if degree:
+            h = np.full(n, -shift / 2)
+        else:
+            lengths = squared_norms(*parts) if self.is_wide else panels.squared_lengths(*parts[::2])
+            h = scale / 2 * lengths
+        family = WidePoints if self.is_wide else PanelPoints
+        return family((*parts, h), np.arange(n), d, np.array([degree, scale], float), shift)
