@@ -1,7 +1,6 @@
 """What the all-in-one multiclass machines share: one multiplier per row and wrong class."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from svmref import checks
 from svmref.arrays import Array
 from svmref.errors import InputError
 from svmref.formulations.base import Formulation
+from svmref.lazy import cached_property
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -20,6 +19,7 @@ from svmref.errors import InputError
 from svmref.formulations.model import Model, signed
 from svmref.gram import Gram
 from svmref.kernels import Kernel, Linear, Precomputed, as_kernel
+from svmref.lazy import cached_property
 from svmref.machine import Machine
 from svmref.qp import Point, StandardQP
 

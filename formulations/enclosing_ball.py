@@ -1,7 +1,6 @@
 """Support vector data description, and the minimum enclosing ball."""
 
 from dataclasses import dataclass, fields
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +12,7 @@ from svmref.errors import InputError
 from svmref.formulations.base import Bias, Candidate, Formulation, hinge
 from svmref.formulations.model import Model
 from svmref.kernels import Precomputed
-from svmref.lazy import cp
+from svmref.lazy import cached_property, cp
 from svmref.machine import Machine
 from svmref.qp import Point, StandardQP
 

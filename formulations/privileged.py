@@ -1,7 +1,6 @@
 """SVM+: learning with privileged information."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +13,7 @@ from svmref.formulations.base import Bias, Candidate, Formulation, hinge
 from svmref.formulations.model import Model
 from svmref.gram import Gram
 from svmref.kernels import Kernel, Linear, Precomputed, as_kernel
-from svmref.lazy import cp
+from svmref.lazy import cached_property, cp
 from svmref.machine import Machine
 from svmref.qp import Point, StandardQP
 

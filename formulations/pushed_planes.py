@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ from svmref.errors import InputError
 from svmref.formulations.base import Candidate
 from svmref.formulations.model import Model
 from svmref.formulations.two_planes import TwoPlanes
+from svmref.lazy import cached_property
 from svmref.qp import Point, StandardQP
 
 

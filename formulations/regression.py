@@ -1,7 +1,6 @@
 """What the regressions share: real targets, which may lie far from zero."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from svmref import checks
 from svmref.arrays import EPS, Array, centre_of
 from svmref.formulations.base import Bias, Candidate, Formulation
 from svmref.formulations.scale_free import resolvable
+from svmref.lazy import cached_property
 from svmref.qp import Point
 
 

@@ -1,7 +1,6 @@
 """What ν-SVC, the one-class SVM and SVDD share: multipliers of a fixed sum, and no unit margin."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from svmref.arrays import EPS, Array
 from svmref.errors import InputError
 from svmref.formulations.base import Formulation
 from svmref.gram import Gram
+from svmref.lazy import cached_property
 from svmref.qp import Point
 
 

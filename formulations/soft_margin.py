@@ -1,7 +1,6 @@
 """The soft-margin SVM, with the hinge or the squared hinge."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from svmref.arrays import Array
 from svmref.equalities import Groups
 from svmref.formulations.base import Candidate, Formulation, hinge, reciprocal
 from svmref.formulations.model import BIASES, Model, bias_term, dual_bias_term
-from svmref.lazy import cp
+from svmref.lazy import cached_property, cp
 from svmref.qp import StandardQP
 
 

@@ -1,7 +1,6 @@
 """What the twin SVMs share: two planes, each fitted to one class and pushed from other rows."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy import linalg
@@ -12,6 +11,7 @@ from svmref.errors import InputError
 from svmref.formulations.base import Bias, Candidate, Formulation
 from svmref.gram import Gram
 from svmref.kernels import Linear, Precomputed
+from svmref.lazy import cached_property
 from svmref.machine import Machine
 from svmref.qp import Point
 from svmref.threads import threaded_blas

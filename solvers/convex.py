@@ -116,7 +116,8 @@ def _stretched(point: Point, qp: StandardQP, growth: float) -> Point:
     t = min(growth, -linear / quadratic) if quadratic > 0 > linear else growth
     if qp.equalities.total.any():  # then no multiple is feasible
         t = 1.0
-    scaled = Point(qp, t * point.a, t * point.coef, t * point.scores, None, None)
+    parts = t * point.a, t * point.coef, t * point.scores
+    scaled = Point(qp, *parts, None, None, rough=point.rough, doubt=t * point.doubt)
     # Rounding may leave t·C a hair from the new C, and the variable would pass for free.
     a = np.where(np.isclose(scaled.a, qp.upper, rtol=1e-14, atol=0), qp.upper, scaled.a)
     a = qp.feasible(a)

@@ -13,12 +13,15 @@ from svmref.solvers import direct
 from svmref.solvers.crossover import crossover
 from svmref.solvers.linear import coordinates, newton
 from svmref.solvers.proposal import Proposal, Request
+from svmref.solvers.screening import evaluated, settled
 from svmref.solvers.settings import Settings
 from svmref.solvers.smo import solve_by_smo
 from svmref.solvers.solution import Attempt
 
 #: Up to this many rows the answer is always polished, and so is exact whatever `tol` says.
 EXACT_ROWS = 1024
+#: A larger problem is polished too if it has so few free variables, among many more at bounds.
+CHEAP_FREE = 64
 #: A kernel that is not known to be a Mercer kernel is checked on at most this many rows.
 MERCER_ROWS = 2000
 
@@ -55,6 +58,8 @@ def _require_bounded(problem: Formulation, method: str) -> None:
 
 
 def _is_worse(point: Point, before: Point) -> bool:
+    if point.objective <= before.objective:
+        return False
     noise = min(point.rounding * np.abs(point.a).sum(), abs(before.objective))
     return not point.objective <= before.objective + noise
 
@@ -92,11 +97,12 @@ def solve_fast(
         proposal = METHODS[method](point, Request(target, tol / 2, budget, single, settings))
         steps += proposal.steps
         if np.isfinite(proposal.a).all():
-            point = point.moved_to(qp.feasible(proposal.a), proposal.multipliers)
+            point = evaluated(point, proposal)
         misled = _is_worse(point, before) and method != "direct"
         if misled and steps < allowed:
             point = before
-        fell_short = point.multipliers.violation > max(4 * target, before.multipliers.violation / 4)
+        violation = point.multipliers.violation
+        fell_short = violation > 4 * target and violation > before.multipliers.violation / 4
         slow = not proposal.converged or misled or stalls > 0
         if len(route) > 1 and (slow or (fell_short and not single)) and steps < allowed:
             route.pop(0)
@@ -104,10 +110,11 @@ def solve_fast(
                 continue
         single = single and not (misled or fell_short)
 
-        cheap = small or (len(point.free) <= 64 and problem.n <= 4 * EXACT_ROWS)
+        cheap = small or len(point.free) <= min(CHEAP_FREE, np.count_nonzero(point.a) / 16)
         if steps < allowed and (slow or cheap):
             point, taken, finished = crossover(point, effort * (qp.size + 100))
             pivots = (pivots or 0) + taken
+        point = settled(point)
         attempt = Attempt.judged(problem, point, method, steps, pivots, convex=convex)
         found = attempt.certificate
         settings.report(

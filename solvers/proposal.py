@@ -23,3 +23,5 @@ class Proposal(NamedTuple):
     multipliers: Array | None
     steps: int
     converged: bool  #: by the solver's own reckoning
+    scores: Array | None = None  #: the solver's own estimate of every row's scores
+    error: float = 0.0  #: the rounding error to expect in those

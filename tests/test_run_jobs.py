@@ -6,9 +6,10 @@ import pytest
 from svmref.jobs import run_jobs
 
 
-@pytest.mark.parametrize("brief", [True, False])
-def test_jobs_stay_in_this_process_and_in_order(brief):
-    found = run_jobs(lambda a, task: (os.getpid(), a + task), (10,), range(40), brief=brief)
+@pytest.mark.parametrize("brief", [1e-12, 1e3])
+def test_jobs_stay_in_this_process_and_in_order(brief, monkeypatch):
+    monkeypatch.setattr("svmref.jobs.BRIEF", brief)
+    found = run_jobs(lambda a, task: (os.getpid(), a + task), (10,), range(40))
     assert found == [(os.getpid(), 10 + task) for task in range(40)]
 
 

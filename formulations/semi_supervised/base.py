@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -15,6 +14,7 @@ from svmref.errors import InputError, NotConvexError
 from svmref.formulations.base import Formulation
 from svmref.gram import Gram
 from svmref.kernels import Kernel, Linear, Precomputed, as_kernel
+from svmref.lazy import cached_property
 from svmref.machine import Machine
 
 Other = TypeVar("Other", bound="SemiSupervised")

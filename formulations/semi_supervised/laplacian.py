@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -18,7 +17,7 @@ from svmref.formulations.model import Model
 from svmref.formulations.semi_supervised.base import SemiSupervised
 from svmref.gram import Gram
 from svmref.kernels import Precomputed
-from svmref.lazy import cp
+from svmref.lazy import cached_property, cp
 from svmref.machine import Machine
 from svmref.qp import Point, StandardQP
 

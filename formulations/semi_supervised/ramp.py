@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from svmref.formulations.base import Candidate, Formulation, hinge
 from svmref.formulations.model import Model
 from svmref.formulations.semi_supervised.base import SemiSupervised
 from svmref.kernels import Precomputed
-from svmref.lazy import cp
+from svmref.lazy import cached_property, cp
 from svmref.machine import Machine
 from svmref.qp import Point, StandardQP
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from svmref.formulations.model import Model
 from svmref.formulations.semi_supervised.base import SemiSupervised
 from svmref.formulations.semi_supervised.counts import COUNTS, labelled_ratio
 from svmref.formulations.soft_margin import SoftMargin
-from svmref.lazy import cp
+from svmref.lazy import cached_property, cp
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,7 +1,6 @@
 """Kernel rows kept in memory, for data so wide that reading a value beats computing it again."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from svmref import checks, stored
 from svmref.arrays import Array
 from svmref.jit import compiled
+from svmref.lazy import cached_property
 from svmref.points import Points, sum_rows
 
 #: Below this many multiply-adds a value, recomputing it in cache is as quick as fetching it.
@@ -57,8 +57,8 @@ class CachedPoints(Points):
     def take(self, rows: Array | slice) -> Self:
         return type(self)(self.cache, self.rows[rows])
 
-    def _fill(self, sources: Self, out: Array) -> None:
-        out[:] = self.plain.matrix(sources.plain)
+    def _fill(self, sources: Self, out: Array, left: int) -> None:
+        self.plain._fill(sources.plain, out, left)
 
     def square(self) -> Array:
         """Many rows of a block never move, so only their values within the block are computed."""
@@ -67,7 +67,7 @@ class CachedPoints(Points):
         if len(new) == len(self):
             return self.plain.square()
         out = np.empty((len(self), len(self)), self.dtype)
-        stored.gather(self.cache.K, np.maximum(slots, 0), self.rows, out)
+        stored.gather(self.cache.K, np.maximum(slots, 0), self.rows, out, 0)
         if len(new):
             _patch(out, new, self.take(new).plain.square())
         return out

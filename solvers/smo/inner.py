@@ -1,4 +1,4 @@
-"""SMO on one block, whose Hessian is in memory.
+"""SMO on one block. The first four arguments of each loop are a :class:`~.block.Block`.
 
 The variables are β = s·a, so every equality is a plain sum, and v = −∇ is the pull on each. The
 loops over the block have no branches, which lets the compiler use vector instructions:
@@ -16,8 +16,9 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
+from svmref import panels
 from svmref.arrays import Array
-from svmref.jit import vectorised
+from svmref.jit import compiled, vectorised
 
 #: The low bits of a tag hold the index, which limits the size of a block.
 MAX_BLOCK = 4096
@@ -43,9 +44,28 @@ def _tag(context: Any, value: Any, index: Any) -> Any:
     return types.int32(value, index), emit
 
 
+@compiled
+def _row(Q: Array, place: Array, diagonal: Array, recipe: Any, i: int) -> int:
+    """Return the place of row i in Q, computing it if need be."""
+    if recipe is not None:  # noqa: SIM102  (Numba drops this branch only if it stands alone)
+        if place[i] < 0:
+            data, rows, shape, slots, spread, offset, used = recipe
+            at = place[i] = used[0]
+            used[0] += 1
+            one = rows[np.intp(i) : np.intp(i) + 1]
+            panels.evaluate(data, one, shape, slots, spread, Q[at : at + 1])
+            for t in range(len(rows) if offset else 0):
+                Q[at, t] += offset
+            Q[at, i] = diagonal[i]
+    return np.uintp(place[i])  # type: ignore[return-value]
+
+
 @vectorised
 def pair_steps(
     Q: Array,
+    place: Array,
+    diagonal: Array,
+    recipe: Any,
     v: Array,
     beta: Array,
     lower: Array,
@@ -61,9 +81,9 @@ def pair_steps(
     """
     real, size = Q.dtype.type, len(v)
     zero, closed = real(0), real(-np.inf)
-    diagonal, up, down = np.empty(size, Q.dtype), np.empty(size, Q.dtype), np.empty(size, Q.dtype)
+    up, down = np.empty(size, Q.dtype), np.empty(size, Q.dtype)
     for t in range(size):
-        diagonal[t], up[t], down[t] = Q[t, t], closed, zero if beta[t] > lower[t] else closed
+        up[t], down[t] = closed, zero if beta[t] > lower[t] else closed
     steps, before = 0, -1
     while before < steps < limit:
         before = steps
@@ -75,16 +95,15 @@ def pair_steps(
                 if v[t] + up[t] > strongest:
                     i, strongest = np.uintp(t), v[t]
             # Groups interact through Q, so they take turns.
-            turn = (
-                limit if len(starts) == 2 else min(limit, steps + starts[group + 1] - starts[group])
-            )
+            share = limit if len(starts) == 2 else starts[group + 1] - starts[group]
+            turn = min(limit, steps + share)
             while steps < turn and up[i] == 0:
-                v_i, Q_ii = v[i], diagonal[i]
+                v_i, Q_ii, row_i = v[i], diagonal[i], _row(Q, place, diagonal, recipe, i)
                 flat = real(np.finfo(Q.dtype).eps * abs(Q_ii) + 1e-30)
                 best, worst = _LEAST, _LEAST
                 for t in range(first, last):
                     gain = max(v_i - v[t] + down[t], zero)
-                    curvature = max(Q_ii + diagonal[t] - real(2) * Q[i, t], flat)
+                    curvature = max(Q_ii + diagonal[t] - real(2) * Q[row_i, t], flat)
                     best = max(best, _tag(gain * gain / curvature, t))
                     worst = max(worst, _tag(gain, t))
                 j, lowest = np.uintp(best & _INDEX), np.uintp(worst & _INDEX)
@@ -94,7 +113,7 @@ def pair_steps(
                     j = lowest
 
                 rise, fall = upper[i] - beta[i], beta[j] - lower[j]
-                step = (v_i - v[j]) / max(Q_ii + diagonal[j] - real(2) * Q[i, j], flat)
+                step = (v_i - v[j]) / max(Q_ii + diagonal[j] - real(2) * Q[row_i, j], flat)
                 step = min(step, rise, fall)
                 beta[i] = upper[i] if step == rise else min(beta[i] + step, upper[i])
                 beta[j] = lower[j] if step == fall else max(beta[j] - step, lower[j])
@@ -103,9 +122,9 @@ def pair_steps(
                 steps += 1
 
                 # Measuring from v_i spends the tag's few bits on the differences that matter.
-                best, length = _LEAST, real(step)
+                best, length, row_j = _LEAST, real(step), _row(Q, place, diagonal, recipe, j)
                 for t in range(np.uintp(size)):
-                    v[t] -= length * (Q[i, t] - Q[j, t])
+                    v[t] -= length * (Q[row_i, t] - Q[row_j, t])
                     best = max(best, _tag(v[t] - v_i + up[t], t))
                 i = np.uintp(best & _INDEX)
             for t in range(first, last):
@@ -115,21 +134,30 @@ def pair_steps(
 
 @vectorised
 def single_steps(
-    Q: Array, v: Array, beta: Array, lower: Array, upper: Array, target: float, limit: int
+    Q: Array,
+    place: Array,
+    diagonal: Array,
+    recipe: Any,
+    v: Array,
+    beta: Array,
+    lower: Array,
+    upper: Array,
+    target: float,
+    limit: int,
 ) -> int:
     """With no equality, move one variable at a time: the one that promises the most."""
     real, size = Q.dtype.type, len(v)
     zero, closed = real(0), real(-np.inf)
     reach, up, down = np.empty(size, Q.dtype), np.empty(size, Q.dtype), np.empty(size, Q.dtype)
     for t in range(size):
-        reach[t] = 1 / max(Q[t, t], 1e-30)
+        reach[t] = 1 / max(diagonal[t], 1e-30)
         up[t] = zero if beta[t] < upper[t] else closed
         down[t] = zero if beta[t] > lower[t] else closed
     i, length = np.uintp(0), zero
     for steps in range(limit + 1):
-        best, worst = _LEAST, _LEAST
+        best, worst, row_i = _LEAST, _LEAST, _row(Q, place, diagonal, recipe, i)
         for t in range(np.uintp(size)):
-            v[t] -= length * Q[i, t]
+            v[t] -= length * Q[row_i, t]
             gain = max(max(v[t] + up[t], down[t] - v[t]), zero)
             best = max(best, _tag(gain * gain * reach[t], t))
             worst = max(worst, _tag(gain, t))

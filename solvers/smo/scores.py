@@ -17,11 +17,17 @@ class Scores:
         self.points, self.coef, self.values = points, coef.copy(), values.copy()
         self.parked: list[tuple[Array, Array]] = []
         self.rows, self.active = np.arange(len(points)), points
+        self.travel = 0.0  #: Σ change²; independent rounding errors grow with its root
 
-    def add(self, rows: Array, change: Array) -> None:
-        """Add ``change`` to the coefficients of some distinct rows."""
+    def add(self, rows: Array, change: Array, update: Array | None = None) -> None:
+        """Add ``change`` to the coefficients of some distinct rows.
+
+        ``update`` is what that adds to the active rows' values, if the caller knows it.
+        """
         self.coef[rows] += change
-        update = self.active.apply(self.points.take(rows), change)
+        self.travel += float(np.vdot(change, change))
+        if update is None:
+            update = self.active.apply(self.points.take(rows), change)
         if self.parked:
             self.values[self.rows] += update
         else:
@@ -32,10 +38,10 @@ class Scores:
         wanted = np.zeros(len(self.points), np.bool_)
         wanted[rows] = True
         stays = wanted[self.rows]
-        if stays.sum() < 0.9 * len(stays):
+        if np.count_nonzero(stays) < 0.9 * len(stays):
             self.parked.append((self.rows[~stays], self.coef.copy()))
             self.rows = self.rows[stays]
-            self.active = self.points.take(self.rows)
+            self.active = self.points.take(self.rows).together()
 
     def restore(self) -> None:
         """Bring every row back, up to date."""

@@ -19,28 +19,30 @@ class Survey(NamedTuple):
     top: Array
     bottom: Array
     violation: float
+    free: int  #: how many are between their bounds
 
 
 @compiled
 def measure(
     v: Array, terms: Array, beta: Array, lower: Array, upper: Array, group: Array, groups: int
-) -> tuple[Array, Array, Array, Array, float]:
+) -> tuple[Array, Array, Array, Array, float, int]:
     """Compare each pull with the opposite extreme of its group, or with zero if ``groups`` is 0."""
     count = max(groups, 1)
     highest, lowest = np.full(count, -np.inf), np.full(count, np.inf)
     top, bottom = np.zeros(count, np.intp), np.zeros(count, np.intp)
-    rise, fall = np.empty(len(v)), np.empty(len(v))
+    rise, fall, free = np.empty(len(v)), np.empty(len(v)), 0
+    masks = np.array([-np.inf, 0.0])  # a branch here would be mispredicted half of the time
     for s in range(len(v)):
         t = np.uintp(terms[s])
-        g = np.uintp(group[t])
-        rise[s] = v[s] if beta[t] < upper[t] else -np.inf
-        fall[s] = -v[s] if beta[t] > lower[t] else -np.inf
+        g, can_rise, can_fall = np.uintp(group[t]), beta[t] < upper[t], beta[t] > lower[t]
+        rise[s], fall[s] = masks[np.uintp(can_rise)] + v[s], masks[np.uintp(can_fall)] - v[s]
+        free += can_rise & can_fall
         if rise[s] > highest[g]:
             highest[g], top[g] = rise[s], s
         if -fall[s] < lowest[g]:
             lowest[g], bottom[g] = -fall[s], s
     if groups == 0:
-        return rise, fall, top, bottom, max(highest[0], -lowest[0], 0.0)
+        return rise, fall, top, bottom, max(highest[0], -lowest[0], 0.0), free
     for s in range(len(v)):
         g = np.uintp(group[np.uintp(terms[s])])
         rise[s] -= lowest[g]
@@ -48,54 +50,95 @@ def measure(
     violation = 0.0
     for each in range(count):
         violation = max(violation, highest[each] - lowest[each])
-    return rise, fall, top, bottom, violation
+    return rise, fall, top, bottom, violation, free
 
 
 @compiled
-def _mark_largest(urgency: Array, largest: float, count: int, chosen: Array) -> None:
-    """Mark about the ``count`` most urgent positions that are not marked yet.
+def _mark_urgent(urgency: Array, largest: float, count: int, among: int, chosen: Array) -> None:
+    """Mark about ``count`` more positions, spread evenly over the ``among`` most urgent.
 
-    A histogram finds the cut in one pass. Ties at the cut are thinned evenly, so that data sorted
-    by some feature still give a varied block.
+    A histogram finds the cut in one pass.
     """
     bins = 1024
-    scale, tally = (bins - 1) / largest, np.zeros(bins, np.intp)
+    scale, tally = (bins - 2) / largest, np.zeros(bins, np.intp)
+    level = np.empty(len(urgency), np.uint16)  # 0 for those that are content, or marked already
     for s in range(len(urgency)):
-        if urgency[s] > 0 and not chosen[s]:
-            tally[min(int(urgency[s] * scale), bins - 1)] += 1
-    cut = bins - 1
-    while cut > 0 and tally[cut] < count:
-        count -= tally[cut]
+        level[s] = np.ceil(min(max(urgency[s] * scale, 0.0), bins - 1.0)) * (1 - chosen[s])
+    for s in range(len(urgency)):
+        tally[level[s]] += 1
+    cut, above = bins - 1, 0
+    while cut > 1 and above + tally[cut] < among:
+        above += tally[cut]
         cut -= 1
-    credit = tally[cut] - 1
+    # Those at the cut fill what is left, so each counts for less than one.
+    share = min(count / min(among, max(above + tally[cut], 1)), 1.0)
+    share_at_cut, credit = share * min((among - above) / max(tally[cut], 1), 1.0), 0.5
     for s in range(len(urgency)):
-        if urgency[s] > 0 and urgency[s] * scale >= cut and not chosen[s]:
-            if urgency[s] * scale >= cut + 1:
-                chosen[s] = True
-            else:
-                credit += count
-                if credit >= tally[cut] and count > 0:
-                    chosen[s], credit = True, credit - tally[cut]
+        if level[s] >= cut:
+            credit += share if level[s] > cut else share_at_cut
+            if credit >= 1:
+                chosen[s], credit = True, credit - 1
 
 
-def choose_block(survey: Survey, group: Array, paired: bool, kept: Array, size: int) -> Array:
-    """Return the next block's positions: those ``kept`` from the last, and the worst others."""
+def choose_block(
+    survey: Survey, group: Array, paired: bool, kept: Array, size: int, breadth: float
+) -> Array:
+    """Return the next block's positions: those ``kept`` from the last, and urgent others.
+
+    The others are one in ``breadth`` of the most urgent.
+    """
     chosen = np.zeros(len(survey.v), np.bool_)
     chosen[kept] = True
     room = size - len(kept)
     if survey.violation <= 0:
         return np.zeros(1, np.intp)
-    if not paired:
-        _mark_largest(np.maximum(survey.rise, survey.fall), survey.violation, room, chosen)
-        return np.flatnonzero(chosen)
-    if len(survey.top) > 2:
-        room //= 2  # leave space for the partners
-    _mark_largest(survey.rise, survey.violation, room // 2, chosen)
-    _mark_largest(survey.fall, survey.violation, room // 2, chosen)
+    if paired:  # with many groups, leave space for the partners
+        sides, room = [survey.rise, survey.fall], room // (4 if len(survey.top) > 2 else 2)
+    else:
+        sides = [np.maximum(survey.rise, survey.fall)]
+    for urgency in sides:
+        _mark_urgent(urgency, survey.violation, room, int(room * breadth), chosen)
     # A variable can only move against another of its group, so each group brings its extremes.
     present = group[chosen] if len(survey.top) > 1 else 0
     chosen[survey.top[present]] = chosen[survey.bottom[present]] = True
-    return np.flatnonzero(chosen)
+    return chosen.nonzero()[0]
+
+
+@compiled
+def _worst_of_rows(rows: Array, rise: Array, fall: Array) -> Array:
+    out = np.zeros(rows[-1] + 1)
+    for s in range(len(rows)):
+        row = np.uintp(rows[s])
+        out[row] = max(out[row], rise[s], fall[s])
+    return out
+
+
+def choose_rows(survey: Survey, rows: Array, kept: Array, size: int) -> Array:
+    """The same, with every term of ``size`` rows. ``rows`` is each active term's, and is sorted."""
+    urgency = _worst_of_rows(rows, survey.rise, survey.fall)
+    chosen = np.zeros(len(urgency), np.bool_)
+    chosen[rows[kept]] = chosen[urgency.argmax()] = True
+    room = size - np.count_nonzero(chosen)
+    _mark_urgent(urgency, survey.violation or 1.0, room, room, chosen)
+    return np.asarray(chosen[rows].nonzero()[0])
+
+
+@compiled
+def gap_estimate(
+    v: Array, middle: Array, terms: Array, beta: Array, lower: Array, upper: Array, group: Array
+) -> float:
+    """Sum each variable's pull, from the ``middle`` of its group, times its room to follow it."""
+    gap = 0.0
+    for s in range(len(v)):
+        t = np.uintp(terms[s])
+        pull = v[s] - middle[np.uintp(group[t])]
+        above, below = upper[t] - beta[t], beta[t] - lower[t]
+        above, below = (
+            (above if above < np.inf else abs(beta[t])),
+            (below if below < np.inf else abs(beta[t])),
+        )
+        gap += max(pull * above, -pull * below)
+    return gap
 
 
 def worth_keeping(survey: Survey, paired: bool) -> Array:

@@ -9,11 +9,13 @@ from svmref.arrays import Array
 from svmref.equalities import Groups
 from svmref.formulations import Formulation, Transductive
 from svmref.formulations.base import hinge
+from svmref.lazy import cached_property
 from svmref.qp import Point, StandardQP
 from svmref.solvers.convex import solve
 from svmref.solvers.proposal import Request
 from svmref.solvers.settings import Settings
 from svmref.solvers.smo import inner, solve_by_smo
+from svmref.solvers.smo.block import Block
 from svmref.solvers.solution import Solution
 from svmref.threads import checkpoint
 
@@ -74,6 +76,11 @@ class Refits:
         self.balance = Groups.one(np.ones(self.gram.n))
         self.history: list[dict[str, Any]] = []
 
+    @cached_property
+    def block(self) -> Block:
+        assert self.gram.stored is not None
+        return Block.whole(self.gram.stored)
+
     def log(self, **step: Any) -> None:
         """Add a line to the history, and show it if progress was asked for."""
         self.history.append(step)
@@ -127,8 +134,8 @@ class Refits:
         limit = allowed if allowed >= 0 else 50 * n + 2000
         if K is not None and n <= inner.MAX_BLOCK:
             # In terms of β the Hessian is K whatever the labels, so it is the one block as it is.
-            pull = y - scores
-            steps = inner.pair_steps(K, pull, beta, lower, upper, np.array([0, n]), self.tol, limit)
+            pull, starts = y - scores, np.array([0, n])
+            steps = inner.pair_steps(*self.block, pull, beta, lower, upper, starts, self.tol, limit)
             scores[:] = y - pull
             return steps < limit or allowed >= 0
         qp = StandardQP(

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +12,9 @@ from scipy import sparse
 from svmref import panels
 from svmref.arrays import Array, Matrix, centre_of, dense, read_only, shifted, squared_norms
 from svmref.kernels import RBF, Kernel, Linear, Polynomial
-from svmref.points import CalledPoints, Points
+from svmref.lazy import cached_property
+from svmref.points import CalledPoints, Points, bands
+from svmref.threads import share
 
 #: Full rows of more features than this go faster through BLAS than through panels.
 WIDE = 100
@@ -75,15 +76,19 @@ class PanelPoints(CompiledPoints):
     def _squared_lengths(self) -> Array:
         return panels.squared_lengths(self.data[0], self.data[2])
 
-    def _fill(self, sources: Self, out: Array) -> None:
-        panels.fill(self.data, self.rows, sources.data, sources.rows, self.d, self.shape, out)
+    def _fill(self, sources: Self, out: Array, left: int) -> None:
+        sides = self.data, self.rows, sources.data, sources.rows
+        panels.fill(*sides, self.d, self.shape, out, left)
 
     def _apply(self, sources: Self, coef: Array, own: Array, out: Array, back: Array) -> None:
-        if len(self) < 4:  # too few to fill a panel, so the sources make the panels
-            super()._apply(sources, coef, own, out, back)
-        else:
-            sides = self.data, self.rows, sources.data, sources.rows
-            panels.apply(*sides, self.d, self.shape, coef, own, out, back)
+        sides = self.data, self.rows, sources.data, sources.rows
+        panels.apply(*sides, self.d, self.shape, coef, own, out, back)
+
+    def apply(self, sources: Self, coef: Array) -> Array:
+        if not 0 < len(self) <= 4 or self.data[-1][self.rows].max() > panels.FAR:
+            return super().apply(sources, coef)
+        rest = sources.data, sources.rows, self.d, self.shape
+        return np.array([panels.one_row(self.data, x, *rest) @ coef for x in self.rows], float)
 
 
 class WidePoints(CompiledPoints):
@@ -100,12 +105,18 @@ class WidePoints(CompiledPoints):
     def _gathered(self) -> tuple[Array, Array]:
         (X, h), rows = self.data, self.rows
         if len(rows) and (np.diff(rows) == 1).all():  # then no copy is needed
-            return X[rows[0] : rows[-1] + 1], h[rows]
-        return X.take(rows, 0), h[rows]
+            return read_only(X[rows[0] : rows[-1] + 1]), h[rows]
+        out = np.empty((len(rows), self.d), self.dtype)
+        share(lambda band: X.take(rows[band], 0, out[band], "clip"), bands(len(rows), 8 * self.d))
+        return read_only(out), h[rows]
 
-    def _fill(self, sources: Self, out: Array) -> None:
-        np.dot(self._gathered[0], sources._gathered[0].T, out)
-        panels.finish(out, *self._gathered, *sources._gathered, self.shape)
+    def together(self) -> Self:
+        return type(self)(self._gathered, np.arange(len(self)), self.d, self.shape, self.shift)
+
+    def _fill(self, sources: Self, out: Array, left: int) -> None:
+        (X, hx), (Z, hz) = self._gathered, sources._gathered
+        np.matmul(X, Z.T, out[:, left : left + len(Z)])
+        panels.finish(X, hx, Z, hz, self.shape, out, left)
 
 
 @dataclass(eq=False)
@@ -136,11 +147,11 @@ class LinearPoints(Points):
         data = *_csr_arrays(self.X), np.zeros(len(self), self.dtype)
         return PanelPoints(data, rows, self.X.shape[1], shape, 0)
 
-    def _fill(self, sources: Self, out: Array) -> None:
+    def _fill(self, sources: Self, out: Array, left: int) -> None:
         if isinstance(self.X, np.ndarray):
-            np.dot(self.X, sources.X.T, out)
+            np.matmul(self.X, sources.X.T, out[:, left : left + len(sources)])
         else:
-            self._as_panels()._fill(sources._as_panels(), out)
+            self._as_panels()._fill(sources._as_panels(), out, left)
 
     def apply(self, sources: Self, coef: Array) -> Array:
         return np.asarray(self.X @ (sources.X.T @ coef.astype(self.dtype)), np.float64)
@@ -169,6 +180,8 @@ class Embedding:
         # Skipping zeros makes each other entry dearer: by half, or more once a panel leaves L1.
         self.is_full = bool(density > (0.65 if d <= panels.NARROW else 0.35))
         self.is_wide = self.is_full and d > WIDE
+        if self.is_wide and type(kernel) is RBF and kernel.gamma * (self.centre @ self.centre) < 4:
+            self.centre = np.zeros(d)  # so near that it is not worth a copy of the data
         self.points = self(X)
 
     def __call__(self, X: Matrix) -> Points:
@@ -185,7 +198,9 @@ class Embedding:
 
         parts: tuple[Array, ...]
         if self.is_wide:
-            parts = (np.subtract(dense(X), self.centre, order="C"),)
+            parts = (
+                np.ascontiguousarray(dense(X) - self.centre if self.centre.any() else dense(X)),
+            )
         elif isinstance(X, np.ndarray):
             parts = panels.pack(read_only(np.ascontiguousarray(X)), self.centre, self.is_full)
         else:

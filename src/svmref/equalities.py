@@ -135,6 +135,8 @@ class Groups:
     def restore(self, a: Array, lower: Array, upper: Array) -> Array:
         """Return a point of the box near ``a`` that meets the equalities."""
         a = a.copy()
+        if not self.excess(a).any():
+            return a
         for _ in range(4):  # a pass over many variables leaves rounding for the next
             # Moving a variable off its bound for a rounding error would invent a support vector.
             dust = 4 * EPS * (np.abs(a).sum() + np.abs(self.total).max())

@@ -1,7 +1,5 @@
 """The Gram matrix of a training set. It is held whole only when small or given."""
 
-from functools import cached_property
-
 import numpy as np
 from scipy.linalg import lapack
 
@@ -10,12 +8,13 @@ from svmref.arrays import EPS, Array, Matrix, spread_rows
 from svmref.embedding import Embedding
 from svmref.errors import InputError, NotConvexError
 from svmref.kernels import MERCER_TOL, Kernel, Linear, Precomputed
+from svmref.lazy import cached_property
 from svmref.points import CalledPoints, Points, StoredPoints
 
 #: Up to this many rows the matrix is stored, and products with it are summed in double length.
 STORED_ROWS = 1024
-#: A kernel that only its Python definition can evaluate is slow enough to store for longer.
-STORED_CALLED_ROWS = 6000
+#: The same where values are dear: very wide rows, or a kernel with only its Python definition.
+STORED_DEAR_ROWS = 6000
 
 
 def _centred(K: Array) -> Array:
@@ -38,17 +37,20 @@ class Gram:
         self.points: Points
         with np.errstate(over="ignore", invalid="ignore"):
             if isinstance(kernel, Precomputed):
-                self.precision = EPS
+                self.reach = 0.0
                 self._store(X.copy() if isinstance(X, np.ndarray) else X.toarray())
             else:
                 self.points = Embedding(kernel, X).points
-                #: The relative error of one kernel value.
-                self.precision = EPS * (1 + min(self.points.reach(), panels.FAR))
+                self.reach = self.points.reach()
                 called = isinstance(self.points, CalledPoints)
-                small = self.n <= (STORED_CALLED_ROWS if called else STORED_ROWS)
-                if store or (small and not self.is_linear):
-                    self._store(self.matrix())
+                # With more features than rows, most rows are support vectors and need every value.
+                most = STORED_DEAR_ROWS if called or X.shape[1] >= self.n else STORED_ROWS
+                if store or (self.n <= most and not self.is_linear):
+                    self._require_room()
+                    self._store(self.points.triangle() if kernel.always_psd else self.matrix())
             self.diagonal = self.points.diagonal()
+        #: The relative error of one kernel value.
+        self.precision = EPS * (1 + min(self.reach, panels.FAR))
         self.largest = float(np.abs(self.diagonal).max())
         if not kernel.always_psd:  # then the diagonal need not hold the largest entry
             self.largest = max(self.largest, np.abs(self.block(spread_rows(self.n, 64))).max())
@@ -56,12 +58,13 @@ class Gram:
             raise InputError("Kernel values overflow float64. Scale the features down.")
 
     def _store(self, K: Array) -> None:
-        asymmetry = stored.symmetrise(K)
+        asymmetry = 0 if self.kernel.always_psd else stored.asymmetry(K)
         # 1e-5 lets through a matrix that was computed in float32.
-        if not self.kernel.always_psd and asymmetry > 1e-5 * max(K.max(), -K.min()):
+        if asymmetry and asymmetry > 1e-5 * max(K.max(), -K.min()):
             raise InputError(
                 f"The kernel matrix is not symmetric: Kᵢⱼ and Kⱼᵢ differ by {asymmetry:.3g}."
             )
+        stored.mirror(K)
         self.stored, self.points = K, StoredPoints(K, np.arange(self.n))
 
     @cached_property
@@ -82,21 +85,34 @@ class Gram:
         """Return K[rows][:, rows]."""
         return self.points.take(rows).square()
 
-    def matrix(self) -> Array:
-        """Return the whole matrix, which the caller may overwrite."""
+    def _require_room(self) -> None:
         checks.require_memory(
             8.0 * self.n**2,
             f"The kernel matrix of {self.n:,} rows",
             "Use fewer rows, or a method that solver='smo' can fit without it.",
         )
+
+    def matrix(self) -> Array:
+        """Return the whole matrix, which the caller may overwrite."""
+        self._require_room()
         return self.points.square() if self.stored is None else self.stored.copy()
 
-    def times(self, coef: Array) -> Array:
-        """Return K @ coef in float64, for ``coef`` of shape (n, outputs)."""
-        rows = np.flatnonzero(coef.any(axis=1))
+    def times(self, coef: Array, rows: Array | None = None) -> Array:
+        """Return K[rows] @ coef in float64, for ``coef`` of shape (n, outputs) and sorted rows."""
+        counts = coef.any(axis=1) if coef.shape[1] > 1 else coef[:, 0] != 0
+        support = counts.nonzero()[0]
         if self.stored is not None:
-            return stored.accurate_sum(self.stored, rows, coef[rows])
-        return self.points.apply(self.points.take(rows), coef[rows])
+            out = stored.accurate_sum(self.stored, support, coef[support])
+            return out if rows is None else out[rows]
+        rows = np.arange(self.n) if rows is None else rows
+        sources, among = self.points.take(support).together(), counts[rows]
+        if self.is_linear or np.count_nonzero(among) < len(support) or len(support) < 256:
+            targets = self.points if len(rows) == self.n else self.points.take(rows)
+            return targets.apply(sources, coef[support])
+        out = np.empty((len(rows), coef.shape[1]))
+        out[among] = sources.apply_to_self(coef[support])
+        out[~among] = self.points.take(rows[~among]).apply(sources, coef[support])
+        return out
 
     def is_psd(self, *, centred: bool = False, most: int | None = None) -> bool:
         """Apply the Mercer check, unless the kernel always passes it.

@@ -1,5 +1,6 @@
 """Independent fits: on this machine's threads, or on the joblib backend that the user chose."""
 
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -7,6 +8,9 @@ from typing import Any
 import joblib
 
 from svmref.threads import cores, share
+
+#: A task of fewer seconds is mostly Python, where threads only get in each other's way.
+BRIEF = 0.0025
 
 
 @dataclass(eq=False)
@@ -34,13 +38,10 @@ def run_jobs(
     common: tuple[Any, ...],
     tasks: Sequence[Any],
     n_jobs: int | None = None,
-    *,
-    brief: bool = False,
 ) -> list[Any]:
     """Return ``function(*common, task)`` for each task.
 
-    Data belongs in ``common``, which a Dask worker receives once, and not in the tasks. ``brief``
-    tasks spend most of their time in Python, where threads only get in each other's way.
+    Data belongs in ``common``, which a Dask worker receives once, and not in the tasks.
     """
     if len(tasks) > 1:
         backend, configured = joblib.parallel.get_active_backend(prefer="threads")
@@ -48,6 +49,12 @@ def run_jobs(
             job, parallel = _Job(function, common), joblib.Parallel(n_jobs or configured or -1)
             return list(parallel(joblib.delayed(_run)(job, task) for task in tasks))
     with cores(n_jobs) as count:
-        if brief or len(tasks) < 2 * count:  # a few large fits do better with all the cores each
-            return [function(*common, task) for task in tasks]
-        return share(lambda task: function(*common, task), tasks)
+        results: list[Any] = []
+        # A few large fits do better with all the cores each, and brief ones on a single thread.
+        start = time.perf_counter()
+        for task in tasks:
+            slow = time.perf_counter() - start > BRIEF * len(results) > 0
+            if slow and len(tasks) - len(results) >= 2 * count - 1:
+                break
+            results.append(function(*common, task))
+        return results + share(lambda task: function(*common, task), tasks[len(results) :])

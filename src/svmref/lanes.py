@@ -109,11 +109,24 @@ def total(context: Any, lanes: Any) -> Any:
     """Return the sum of the lanes."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        real = lanes.vector.element
-        name = "vector.reduce.fadd"
+        real, name = lanes.vector.element, "vector.reduce.fadd"
         return lanes.call(builder, name, real, real(-0.0), *arguments, fastmath=["reassoc"])
 
     return lanes.dtype(lanes), emit
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def all_below(context: Any, lanes: Any, bound: Any) -> Any:
+    """Say whether every lane is under ``bound``."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        below = builder.fcmp_ordered(
+            "<", arguments[0], lanes.spread(context, builder, arguments[1], bound)
+        )
+        mask = ir.IntType(lanes.count)
+        return builder.icmp_signed("==", builder.bitcast(below, mask), mask(-1))
+
+    return types.boolean(lanes, bound), emit
 
 
 @intrinsic  # type: ignore[untyped-decorator]

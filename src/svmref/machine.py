@@ -1,7 +1,6 @@
 """A trained function f(x) = w·φ(x) + b, apart from the problem that it solved."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +10,7 @@ from svmref.arrays import Array, Matrix, shifted
 from svmref.embedding import Embedding
 from svmref.errors import InputError
 from svmref.kernels import Kernel, Precomputed
+from svmref.lazy import cached_property
 
 
 @dataclass(frozen=True, eq=False)

@@ -55,22 +55,28 @@ def squared_lengths(values: Array, starts: Array) -> Array:
 
 
 @compiled
-def _distance(X: Any, x: int, Z: Any, z: int) -> float:
-    """‖x − z‖² from the differences, merging two sorted rows."""
-    e, e_end, g, g_end = X[2][x], X[2][x + 1], Z[2][z], Z[2][z + 1]
-    total, one = 0.0, np.uintp(1)
-    while e < e_end or g < g_end:
-        left = e < e_end and (g == g_end or X[1][e] <= Z[1][g])
-        right = g < g_end and (e == e_end or Z[1][g] <= X[1][e])
-        total += ((X[0][e] if left else 0.0) - (Z[0][g] if right else 0.0)) ** 2
-        e, g = e + one if left else e, g + one if right else g
-    return total
+def _negligible(h: float, terms: int) -> float:
+    """The exponent under which a far row's value is nothing, for all the rounding of its terms."""
+    return float(-64 - 8 * terms * np.finfo(type(h)).eps * h)
 
 
 @compiled
-def _is_doubtful(s: float, h: float, terms: int) -> bool:
-    """Whether a far row's exponent, a sum of so many terms, may be more than negligible."""
-    return not s < -64 - 8 * terms * np.finfo(type(s)).eps * h
+def _distances(values: Array, features: Array, slots: Array, panel: Array) -> Any:
+    """‖x − z‖² from the differences, for one row x and the rows z of a panel."""
+    width, total = lanes.width(panel), load(panel, 0)
+    if len(values) == len(slots) <= NARROW:
+        x = values
+    else:
+        x = np.zeros(len(panel) - 2, values.dtype)
+        for e in range(len(values)):
+            if slots[features[e]]:
+                x[slots[features[e]] - 2] = values[e]
+            else:
+                total = total + values[e] * values[e]
+    for f in range(len(x)):
+        difference = load(panel, (f + 2) * width) - x[f]
+        total = total + difference * difference
+    return total
 
 
 @compiled
@@ -93,10 +99,10 @@ def new_slots(d: int) -> Array:
 
 
 @compiled
-def spread(Z: Any, chosen: Array, shape: Array, slots: Array) -> Array:
+def spread(Z: Any, chosen: Array, slots: Array) -> Array:
     """Return the chosen rows as panels, shape (panels, lines, lanes), and fill in ``slots``."""
     values, features, starts, h = Z
-    width, lines, scale = lanes.width(values), len(slots) + 2, shape[1]
+    width, lines = lanes.width(values), len(slots) + 2
     if len(slots) > NARROW:
         slots[:], lines = 0, 2
         for z in chosen:
@@ -113,57 +119,56 @@ def spread(Z: Any, chosen: Array, shape: Array, slots: Array) -> Array:
             z = np.uintp(some[lane])
             panels[panel, 1, lane] = -h[z]
             for e in range(starts[z], starts[z] if full else starts[z + np.uintp(1)]):
-                panels[panel, slots[features[e]], lane] = scale * values[e]
+                panels[panel, slots[features[e]], lane] = values[e]
         for f in range(len(slots) if full else 0):  # the same, with the stores in order
             for lane in range(len(some)):
-                panels[panel, f + 2, lane] = scale * values[np.uintp(some[lane] * len(slots) + f)]
+                panels[panel, f + 2, lane] = values[np.uintp(some[lane] * len(slots) + f)]
     return panels
 
 
 @compiled
-def evaluate(
-    X: Any, rows: Array, Z: Any, chosen: Array, shape: Array, slots: Array, panels: Array, out: Array
-) -> None:
-    """out[i, j] = K(X[rows[i]], Z[chosen[j]]), in whole panels: spare lanes get finite values."""
+def evaluate(X: Any, rows: Array, shape: Array, slots: Array, panels: Array, out: Array) -> None:
+    """Write K(X[rows], panels) to ``out``, in whole panels: spare lanes get finite values."""
     values, features, starts, h = X
-    degree, (count, lines, _), width = int(shape[0]), panels.shape, lanes.width(values)
+    degree, scale, (count, lines, _) = int(shape[0]), shape[1], panels.shape
+    width = lanes.width(values)
     for i in range(len(rows)):
         x = np.uintp(rows[i])
-        start, size = starts[x], np.intp(starts[x + np.uintp(1)] - starts[x])
+        start, end = starts[x], starts[x + np.uintp(1)]
+        size = np.intp(end - start)
         for panel in range(count):
-            base, first = panel * lines * width, i * out.shape[1] + panel * width
-            s = load(panels, base + width) - h[x]
+            base, s = panel * lines * width, load(panels, 0)
             if size == len(slots) <= NARROW:  # a full row, which need not look up its lines
                 for f in range(size):
                     s = s + values[start + np.uintp(f)] * load(panels, base + (f + 2) * width)
             else:
-                for e in range(start, start + np.uintp(size)):
+                for e in range(start, end):
                     s = s + values[e] * load(panels, base + np.intp(slots[features[e]]) * width)
-            if degree == 0 and h[x] > FAR:
-                store(out, first, s)
-                for j in range(panel * width, min((panel + 1) * width, len(chosen))):
-                    if _is_doubtful(out[i, j], h[x], size + 2):
-                        out[i, j] = -shape[1] * _distance(X, rows[i], Z, chosen[j]) / 2
-                s = load(out, first)
-            store(out, first, _curve(s, degree))
+            s = scale * s + (load(panels, base + width) - h[x])
+            if degree == 0 and h[x] > FAR and not lanes.all_below(s, _negligible(h[x], size + 2)):
+                squares = _distances(values[start:end], features[start:end], slots, panels[panel])
+                s = -scale / 2 * squares
+            store(out, i * out.shape[1] + panel * width, _curve(s, degree))
 
 
 @compiled
-def fill(X: Any, rows: Array, Z: Any, chosen: Array, d: int, shape: Array, out: Array) -> None:
-    """out = K(X[rows], Z[chosen])."""
+def fill(
+    X: Any, rows: Array, Z: Any, chosen: Array, d: int, shape: Array, out: Array, left: int
+) -> None:
+    """Write K(X[rows], Z[chosen]) to ``out``, from its column ``left`` on."""
     width, slots = lanes.width(out), new_slots(d)
     tile = lanes.zeros(_HEIGHT * width, out).reshape(_HEIGHT, width)
-    for left in range(0, len(chosen), width):
-        some = chosen[left : left + width]
-        panel = spread(Z, some, shape, slots)
+    for first in range(0, len(chosen), width):
+        some = chosen[first : first + width]
+        panel = spread(Z, some, slots)
         for top in range(0, len(rows), _HEIGHT):
-            evaluate(X, rows[top : top + _HEIGHT], Z, some, shape, slots, panel, tile)
+            evaluate(X, rows[top : top + _HEIGHT], shape, slots, panel, tile)
             for i in range(min(_HEIGHT, len(rows) - top)):
                 if len(some) == width:
-                    store(out, (top + i) * out.shape[1] + left, load(tile, i * width))
+                    store(out, (top + i) * out.shape[1] + left + first, load(tile, i * width))
                 else:
                     for j in range(len(some)):
-                        out[top + i, left + j] = tile[i, j]
+                        out[top + i, left + first + j] = tile[i, j]
 
 
 @compiled
@@ -197,13 +202,13 @@ def apply(
 
     for first in range(0, len(rows), width):
         some = rows[first : first + width]
-        panel = spread(X, some, shape, slots)
+        panel = spread(X, some, slots)
         part[:] = 0  # the sums for each output, and then `own` in lanes
         for i in range(len(some) if len(own) else 0):
             for c in range(outputs):
                 part[outputs + c, i] = own[first + i, c]
         for group, top in enumerate(range(0, len(chosen), _HEIGHT)):
-            evaluate(Z, chosen[top : top + _HEIGHT], X, some, shape, slots, panel, tile)
+            evaluate(Z, chosen[top : top + _HEIGHT], shape, slots, panel, tile)
             if outputs == 1:
                 total = load(part, 0)
                 for j in range(min(_HEIGHT, len(chosen) - top)):
@@ -226,24 +231,46 @@ def apply(
 
 
 @vectorised
-def finish(tile: Array, X: Array, hx: Array, Z: Array, hz: Array, shape: Array) -> None:
-    """Turn the inner products of dense rows into kernel values, in place."""
-    width, degree, scale = lanes.width(tile), int(shape[0]), shape[1]
-    spare, whole = lanes.zeros(width, tile), len(Z) // width * width
+def one_row(X: Any, x: int, Z: Any, chosen: Array, d: int, shape: Array) -> Array:
+    """Return K(X[x], Z[chosen]) for a row that is not far. It would leave a panel nearly empty."""
+    values, features, starts, h = Z
+    width, row = lanes.width(values), np.zeros(d, values.dtype)
+    for e in range(X[2][x], X[2][x + 1]):
+        row[X[1][e]] = shape[1] * X[0][e]
+    out = np.zeros(-(-len(chosen) // width) * width, values.dtype)
+    for j, z in enumerate(chosen):
+        s, start, end = -X[3][x] - h[z], starts[z], starts[z + 1]
+        if end - start == d:
+            for f in range(d):
+                s += values[start + np.uintp(f)] * row[f]
+        else:
+            for e in range(start, end):
+                s += values[e] * row[features[e]]
+        out[j] = s
+    for first in range(0, len(out), width):
+        store(out, first, _curve(load(out, first), int(shape[0])))
+    return out[: len(chosen)]
+
+
+@vectorised
+def finish(X: Array, hx: Array, Z: Array, hz: Array, shape: Array, out: Array, left: int) -> None:
+    """Turn the inner products of dense rows, from column ``left`` on, into kernel values."""
+    width, degree, scale = lanes.width(out), int(shape[0]), shape[1]
+    spare, whole = lanes.zeros(width, out), len(Z) // width * width
     for i in range(len(X)):
-        h = hx[i]
-        for j in range(len(Z)):
-            tile[i, j] = scale * tile[i, j] - h - hz[j]
-        for j in range(len(Z) if degree == 0 and h > FAR else 0):
-            if _is_doubtful(tile[i, j], h, X.shape[1]):
+        h, s = hx[i], out[i, left : left + len(Z)]
+        for j in range(len(s)):
+            s[j] = scale * s[j] - h - hz[j]
+        for j in range(len(s) if degree == 0 and h > FAR else 0):
+            if not s[j] < _negligible(h, X.shape[1]):
                 total = 0.0
                 for f in range(X.shape[1]):
                     total += (X[i, f] - Z[j, f]) ** 2
-                tile[i, j] = -scale * total / 2
-        for first in range(i * len(Z), i * len(Z) + whole, width):
-            store(tile, first, _curve(load(tile, first), degree))
-        for j in range(whole, len(Z)):
-            spare[j - whole] = tile[i, j]
+                s[j] = -scale * total / 2
+        for first in range(0, whole, width):
+            store(s, first, _curve(load(s, first), degree))
+        for j in range(whole, len(s)):
+            spare[j - whole] = s[j]
         store(spare, 0, _curve(load(spare, 0), degree))
-        for j in range(whole, len(Z)):
-            tile[i, j] = spare[j - whole]
+        for j in range(whole, len(s)):
+            s[j] = spare[j - whole]

@@ -15,7 +15,7 @@ from svmref.kernels import Kernel
 from svmref.threads import share
 
 
-def _bands(n: int, work_per_row: float) -> list[slice]:
+def bands(n: int, work_per_row: float) -> list[slice]:
     """Split rows into bands: enough to share among threads, each short enough for Ctrl-C.
 
     The split ignores the number of threads, so results do not depend on it.
@@ -39,12 +39,12 @@ def sum_rows(K: Array, rows: Array, coef: Array, columns: Array) -> Array:
         for first in range(band.start, band.stop, 128):
             some = slice(first, min(first + 128, band.stop))
             tile = np.empty((len(rows[some]), len(columns)), K.dtype)
-            stored.gather(K, rows[some], columns, tile)
+            stored.gather(K, rows[some], columns, tile, 0)
             total += tile.T @ coef[some]
         return total
 
-    bands = _bands(len(rows), 8 * len(columns) if few else 4 * K.shape[1])
-    return np.asarray(sum(share(part, bands), np.zeros((len(columns), coef.shape[1]))))
+    parts = bands(len(rows), 8 * len(columns) if few else 4 * K.shape[1])
+    return np.asarray(sum(share(part, parts), np.zeros((len(columns), coef.shape[1]))))
 
 
 class Points(ABC):
@@ -65,22 +65,27 @@ class Points(ABC):
         """Return some of the rows."""
 
     @abstractmethod
-    def _fill(self, sources: Self, out: Array) -> None: ...
+    def _fill(self, sources: Self, out: Array, left: int) -> None:
+        """Write K(self, sources) to ``out``, from its column ``left`` on."""
 
     def _apply(self, sources: Self, coef: Array, own: Array, out: Array, back: Array) -> None:
         """With K = K(self, sources), out += K @ coef; and back += Kᵀ @ own if ``own`` has rows."""
         height = min(len(self), 512)
         width, space = 2**18 // height, np.empty(min(2**18, height * len(sources)), self.dtype)
-        bands = [(top, self.take(slice(top, top + height))) for top in range(0, len(self), height)]
+        strips = [(top, self.take(slice(top, top + height))) for top in range(0, len(self), height)]
         for left in range(0, len(sources), width):
             columns = slice(left, left + width)
             some = sources if width >= len(sources) else sources.take(columns)
-            for top, band in bands:
+            for top, band in strips:
                 tile = space[: len(band) * len(some)].reshape(len(band), len(some))
-                band._fill(some, tile)
+                band._fill(some, tile, 0)
                 out[top : top + height] += tile @ coef[columns]
                 if len(own):
                     back[columns] += tile.T @ own[top : top + height]
+
+    def together(self) -> Self:
+        """Return the same rows, made ready for many products with them or with slices of them."""
+        return self
 
     def single(self) -> Self:
         """Return the same rows in float32 if that is faster and keeps their meaning."""
@@ -90,20 +95,46 @@ class Points(ABC):
         """Return the size of the terms that cancel in an RBF's exponent; 0 for other kernels."""
         return 0.0
 
+    def triangle(self) -> Array:
+        """Return K(self, self) on and under the diagonal. The rest of the array is arbitrary."""
+        n, whole = len(self), self.together()
+        out, height = np.empty((n, n), self.dtype), max(128, n // 1024 * 64)
+
+        def part(top: int) -> None:
+            sources = whole.take(slice(top + height))
+            whole.take(slice(top, top + height))._fill(sources, out[top : top + height], 0)
+
+        tops = range(0, n, height)[::-1]
+        if n * n * self.cost < 1e7:
+            for top in tops:
+                part(top)
+        else:
+            share(part, tops)
+        return out
+
     def square(self) -> Array:
         """Return K(self, self)."""
-        return self.matrix(self)
+        if self.cost < 150:  # then a value is computed again sooner than it is copied
+            return self.matrix(self)
+        K = self.triangle()
+        stored.mirror(K)
+        return K
 
     def matrix(self, sources: Self, out: Array | None = None) -> Array:
         """Return K(self, sources)."""
         out = np.empty((len(self), len(sources)), self.dtype) if out is None else out
         if not out.size:
             return out
-        bands = _bands(len(self), len(sources) * self.cost)
-        if len(bands) == 1:
-            self._fill(sources, out)
+        short, long = sorted(out.shape)
+        parts = bands(long, short * self.cost)
+        if len(parts) == 1:
+            self._fill(sources, out, 0)
+        elif len(self) == long:
+            sources = sources.together()
+            share(lambda band: self.take(band)._fill(sources, out[band], 0), parts)
         else:
-            share(lambda band: self.take(band)._fill(sources, out[band]), bands)
+            targets = self.together()
+            share(lambda band: targets._fill(sources.take(band), out, band.start), parts)
         return out
 
     def _both_ways(self, sources: Self, coef: Array, own: Array, out: Array) -> Any:
@@ -114,14 +145,14 @@ class Points(ABC):
             self.take(band)._apply(sources, coef, own[band], out[band], back)
             return back
 
-        return sum(share(part, _bands(len(self), len(sources) * (self.cost + coef.shape[1]))))
+        return sum(share(part, bands(len(self), len(sources) * (self.cost + coef.shape[1]))))
 
     def apply(self, sources: Self, coef: Array) -> Array:
         """Return K(self, sources) @ coef in float64, for ``coef`` of shape (sources, outputs)."""
         out = np.zeros((len(self), coef.shape[1]))
         if len(sources) and len(self):
             coef = np.array(coef, self.dtype, order="C")
-            self._both_ways(sources, coef, coef[:0], out)
+            self._both_ways(sources.together(), coef, coef[:0], out)
         return out
 
     def apply_to_self(self, coef: Array) -> Array:
@@ -129,13 +160,13 @@ class Points(ABC):
         n, coef = len(self), np.array(coef, self.dtype, order="C")
         if n * n * self.cost < 1e8 or 8 * coef.shape[1] > self.cost:
             return self.apply(self, coef)
-        out, width = np.zeros(coef.shape), max(256, n // 1024 * 64)
+        out, width, whole = np.zeros(coef.shape), max(256, n // 1024 * 64), self.together()
         for first in range(0, n, width):
             # A strip of the lower triangle. Its square on the diagonal is used one way only.
             strip, own = slice(first, first + width), coef[first:].copy()
             own[:width] = 0
-            below = self.take(slice(first, n))
-            back = below._both_ways(self.take(strip), coef[strip], own, out[first:])
+            below = whole.take(slice(first, n))
+            back = below._both_ways(whole.take(strip), coef[strip], own, out[first:])
             out[strip] += back
         return out
 
@@ -161,8 +192,11 @@ class CalledPoints(Points):
     def take(self, rows: Array | slice) -> Self:
         return type(self)(self.kernel, self.X[rows])
 
-    def _fill(self, sources: Self, out: Array) -> None:
-        out[:] = self.kernel.evaluate(self.X, sources.X)
+    def square(self) -> Array:
+        return self.matrix(self)  # both halves, so that a lack of symmetry shows
+
+    def _fill(self, sources: Self, out: Array, left: int) -> None:
+        out[:, left : left + len(sources)] = self.kernel.evaluate(self.X, sources.X)
 
 
 @dataclass(eq=False)
@@ -189,8 +223,8 @@ class StoredPoints(Points):
         size = np.abs(self.K.diagonal()).max()
         return type(self)(self.K, self.rows, np.float32) if 1e-12 < size < 1e12 else self
 
-    def _fill(self, sources: Self, out: Array) -> None:
-        stored.gather(self.K, self.rows, sources.rows, out)
+    def _fill(self, sources: Self, out: Array, left: int) -> None:
+        stored.gather(self.K, self.rows, sources.rows, out, left)
 
     def apply(self, sources: Self, coef: Array) -> Array:
         return sum_rows(self.K, sources.rows, coef, self.rows)

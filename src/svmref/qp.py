@@ -13,7 +13,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from svmref.arrays import EPS, Array, dense
 from svmref.equalities import Equalities, Linked, Multipliers
 from svmref.gram import Gram
 from svmref.jit import compiled
+from svmref.lazy import cached_property
 from svmref.points import Points
 
 
@@ -156,6 +157,9 @@ class Point:
     w: Array | None
     hint: Array | None  #: the solver's own multipliers, for equalities that overlap
     remainder: Array | float = 0.0  #: what the coefficients of w have beyond float64's digits
+    #: The rows whose scores are known only to within ``doubt``. See ``solvers.screening``.
+    rough: Any = False
+    doubt: float = 0.0
 
     def refined(self, a: Array, change: Array, hint: Array) -> Point:
         """Evaluate ``a``, the float64 rounding of this point's variables plus ``change``."""
@@ -178,12 +182,18 @@ class Point:
         if gram.is_linear or gram.stored is not None:
             return self.qp.point(a, hint=hint)
         coef = self.qp.coefficients(a)
-        change = coef - self.coef
-        # A fresh sum also sheds the rounding of coefficients that were once larger.
-        few = np.count_nonzero(change.any(axis=1)) < 0.8 * np.count_nonzero(coef.any(axis=1))
-        if not few or np.abs(self.coef).sum() > 2 * np.abs(coef).sum():
+        change = self.change_to(coef)
+        if change is None:
             return self.qp.point(a, hint=hint)
-        return Point(self.qp, a, coef, self.scores + gram.times(change), None, hint)
+        scores = self.scores + gram.times(change)
+        return replace(self, a=a, coef=coef, scores=scores, hint=hint, remainder=0.0)
+
+    def change_to(self, coef: Array) -> Array | None:
+        """Return the change to other coefficients, or None if they are better summed afresh."""
+        change = coef - self.coef
+        few = np.count_nonzero(change.any(axis=1)) < 0.6 * np.count_nonzero(coef.any(axis=1))
+        # A fresh sum also sheds the rounding of coefficients that were once larger.
+        return change if few and np.abs(self.coef).sum() <= 2 * np.abs(coef).sum() else None
 
     @cached_property
     def penalized_bias(self) -> Array:

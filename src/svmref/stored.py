@@ -16,12 +16,12 @@ def _fma(context: Any, x: Any, y: Any, z: Any) -> Any:
 
 
 @compiled
-def gather(K: Array, rows: Array, columns: Array, out: Array) -> None:
-    """out = K[rows][:, columns], with no copy between."""
+def gather(K: Array, rows: Array, columns: Array, out: Array, left: int) -> None:
+    """Write K[rows][:, columns] to ``out``, from its column ``left`` on."""
     for i in range(len(rows)):
         row = np.uintp(rows[i])
         for j in range(len(columns)):
-            out[i, j] = K[row, np.uintp(columns[j])]
+            out[i, np.uintp(left + j)] = K[row, np.uintp(columns[j])]
 
 
 @vectorised
@@ -39,15 +39,23 @@ def row_sum(K: Array, rows: Array, coef: Array) -> Array:
 
 
 @compiled
-def symmetrise(K: Array) -> float:
-    """Copy the lower triangle over the upper one, and return the largest change."""
-    change = 0.0
-    for first in range(0, len(K), 16):
-        for j in range(first, len(K)):
-            for i in range(first, min(first + 16, j)):
-                change = max(change, abs(K[i, j] - K[j, i]))
+def mirror(K: Array) -> None:
+    """Copy the lower triangle over the upper one."""
+    for first in range(0, len(K), 8):
+        for j in range(np.uintp(first), np.uintp(len(K))):
+            for i in range(np.uintp(first), min(np.uintp(first + 8), j)):
                 K[i, j] = K[j, i]
-    return change
+
+
+@compiled
+def asymmetry(K: Array) -> float:
+    """Return the largest |K_ij − K_ji|."""
+    largest = 0.0
+    for first in range(0, len(K), 8):
+        for j in range(first, len(K)):
+            for i in range(first, min(first + 8, j)):
+                largest = max(largest, abs(K[i, j] - K[j, i]))
+    return largest
 
 
 @compiled

@@ -49,8 +49,8 @@ def test_unpolished_primal_and_dual_agree(name, kernel, solver):
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
 def test_smo_converges_with_no_crossover(name, kernel, monkeypatch):
     """Small blocks force the outer loop, shrinking and all, on a problem that is quick to solve."""
-    monkeypatch.setattr("svmref.solvers.smo.engine.WHOLE", 24)
-    monkeypatch.setattr("svmref.solvers.smo.engine.BLOCK", 16)
+    monkeypatch.setattr("svmref.solvers.smo.engine.BLOCK", 24)
+    monkeypatch.setattr("svmref.solvers.smo.inner.MAX_BLOCK", 40)
     problem = battery.problem(name, kernel, n=80)
     qp = problem.qp
     descent = solve_by_smo(qp.point(qp.feasible()), Request(1e-10, 1e-10, 10**7, False, Settings()))

@@ -76,7 +76,8 @@ def test_sparse_linear_routes(name):
         (LeastSquares(*noisy(2500, 5), C=10, kernel=RBF(0.3)), "direct"),
     ],
 )
-def test_each_method_finishes_unaided(problem, method):
+def test_each_method_finishes_unaided(problem, method, monkeypatch):
+    monkeypatch.setattr("svmref.solvers.fast.CHEAP_FREE", 0)
     solution = solve(problem, "fast")
     assert (solution.solver, solution.pivots) == (method, None)
 

@@ -6,7 +6,6 @@ matrix, given that it is positive semidefinite. Derived constants (C times a wei
 as float64 holds them.
 """
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from svmref.equalities import Groups
 from svmref.errors import InputError, NotCertifiedError
 from svmref.formulations import Candidate, Formulation
 from svmref.formulations.two_planes import TwoPlanes
+from svmref.lazy import cached_property
 from svmref.qp import Point
 
 

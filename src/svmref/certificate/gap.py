@@ -79,7 +79,7 @@ def judge(
     rounding = float(problem.rounding_at(point) / unit)
     # C times a shortfall of a few rounding errors can be the whole gap. Nothing larger can.
     violation = point.multipliers.violation
-    if primal - dual > 1e-14 * abs(dual) and violation <= 64 * rounding * unit:
+    if primal - dual > 1e-13 * abs(dual) and violation <= 64 * rounding * unit:
         primal = float(least_lifted(problem, candidate, rounding, primal))
 
     mass, size = np.abs(point.a).sum(), max(abs(primal), abs(dual))

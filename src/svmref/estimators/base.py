@@ -36,6 +36,10 @@ class Training(NamedTuple):
         return np.asarray(2.0 * self.y - 1)
 
 
+def _is_finite(y: Array) -> bool:
+    return y.dtype.kind in "iub" or (y.dtype.kind == "f" and bool((np.abs(y) < 1e15).all()))
+
+
 def _guarded(fit: Callable[..., Any]) -> Callable[..., Any]:
     """Run a fit on the cores that ``n_jobs`` allows. If it fails, the last fit stays whole."""
 
@@ -101,7 +105,7 @@ class SVMEstimator(BaseEstimator):
         plain = type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size > 0
         if plain and not hasattr(self, "feature_names_in_"):
             # Its general checks take longer than a small fit, and these arrays would pass them.
-            if reset and type(y) is np.ndarray and y.shape == (len(X),) and y.dtype.kind in "iub":
+            if reset and type(y) is np.ndarray and y.shape == (len(X),) and _is_finite(y):
                 self.n_features_in_ = X.shape[1]
                 return X, y
             if not reset and X.shape[1] == self.n_features_in_:
@@ -195,7 +199,7 @@ class SVMClassifier(ClassifierMixin, SVMEstimator):
     def _training(self, X: Any, y: Any, sample_weight: Any = None) -> Training:
         given, y = self._validated(X, y, reset=True)
         try:
-            if y.dtype.kind not in "iub":
+            if not (_is_finite(y) and (y.dtype.kind != "f" or (y == y.astype(int)).all())):
                 check_classification_targets(y)
             classes, y = np.unique(y, return_inverse=True)
         except (TypeError, ValueError) as error:

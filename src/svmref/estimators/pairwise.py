@@ -140,7 +140,7 @@ class PairwiseClassifier(SVMClassifier):
         data = self._training(X, y, sample_weight)
         k = len(self.classes_)
         common = self._builder(), data, self._previous(data, k - 1), self._options()
-        fits = run_jobs(_fit_pair, common, self._pairs(), self.n_jobs, brief=len(data.y) < 200 * k)
+        fits = run_jobs(_fit_pair, common, self._pairs(), self.n_jobs)
         return self._adopt(data, fits)
 
     def _scores(self, X: Any) -> Array:

@@ -90,10 +90,7 @@ class SVCCV(PairwiseClassifier):
             raise InputError(str(error)) from None
 
         common = model, Cs, check_scoring(model, self.scoring), given, labels, weight
-        brief = len(labels) < 250 * len(model.classes_)
-        found = run_jobs(
-            _fold_scores, common, list(product(gammas, folds)), self.n_jobs, brief=brief
-        )
+        found = run_jobs(_fold_scores, common, list(product(gammas, folds)), self.n_jobs)
         scores = np.reshape(found, (len(gammas), len(folds), len(Cs)))
         scores = scores.transpose(2, 0, 1).reshape(-1, len(folds))
         mean = scores.mean(axis=1)

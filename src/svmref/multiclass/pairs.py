@@ -4,7 +4,6 @@ Pairs come in the order (0, 1), (0, 2), ..., (k−2, k−1), and f_ij > 0 favour
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import combinations
 
 import numpy as np
@@ -13,6 +12,7 @@ from svmref import checks
 from svmref.arrays import Array, Matrix
 from svmref.jit import compiled
 from svmref.kernels import Precomputed
+from svmref.lazy import cached_property
 from svmref.machine import Machine
 from svmref.points import Points
 from svmref.threads import share
@@ -81,7 +81,7 @@ class PairMachine(Machine):
         return [slice(end - count, end) for end, count in zip(ends, self.counts, strict=True)]
 
     def _band(self, X: Matrix) -> Array:
-        f = np.tile(self.b, (X.shape[0], 1))
+        f = np.zeros((X.shape[0], 1)) + self.b
         targets: Points | None = None
         if not isinstance(self.kernel, Precomputed):
             targets = self._embedding(X)
@@ -96,5 +96,6 @@ class PairMachine(Machine):
     def values(self, X: Matrix) -> Array:
         if self.w is not None:
             return super().values(X)
-        bands = [X[first : first + 512] for first in range(0, X.shape[0], 512)]
-        return np.vstack(share(self._band, bands or [X]))
+        if X.shape[0] <= 512:
+            return self._band(X)
+        return np.vstack(share(self._band, [X[i : i + 512] for i in range(0, X.shape[0], 512)]))

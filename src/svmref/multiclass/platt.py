@@ -11,7 +11,6 @@ count as repeats. The problem is convex but not a QP: CVXPY states it with expon
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +20,7 @@ from svmref import checks
 from svmref.arrays import Array
 from svmref.errors import NotCertifiedError
 from svmref.formulations import Model
-from svmref.lazy import cp
+from svmref.lazy import cached_property, cp
 from svmref.solvers.exact.backends import run_model
 
 SOLVERS = ("newton", "ecos", "clarabel")

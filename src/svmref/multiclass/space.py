@@ -7,7 +7,6 @@ single point is a class of size one. The linear kernel gives the Euclidean dista
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from svmref.arrays import Array, Matrix, centre_of, dense, shifted
 from svmref.embedding import Embedding
 from svmref.errors import InputError
 from svmref.kernels import Kernel, Linear, Precomputed
+from svmref.lazy import cached_property
 from svmref.points import Points
 
 #: How many numbers a band of rows may hold.

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from svmref.arrays import Array, Matrix
 from svmref.errors import InputError, NotSeparableError
 from svmref.jobs import run_jobs
 from svmref.kernels import Kernel, Linear, Precomputed
+from svmref.lazy import cached_property
 from svmref.multiclass.bank import Bank, Fitted
 from svmref.multiclass.pairs import class_pairs
 from svmref.multiclass.space import Space
@@ -113,8 +113,7 @@ class Task:
 
     def each(self, function: Callable[..., Any], items: Sequence[Any], *common: Any) -> list[Any]:
         """Return ``function(self, *common, item)`` for each item, as independent jobs."""
-        brief = len(self.y) < 200 * self.k
-        return run_jobs(function, (self, *common), items, self.n_jobs, brief=brief)
+        return run_jobs(function, (self, *common), items, self.n_jobs)
 
     def fit(self, splits: Sequence[Split]) -> Bank:
         """Fit one machine for each split."""

@@ -1,7 +1,6 @@
 """Solving a changed model. No formulation's certificate fits it, so its KKT conditions decide."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from types import SimpleNamespace
 from typing import Any
 
@@ -12,6 +11,7 @@ from svmref.arrays import Array, read_only
 from svmref.errors import InputError, NotCertifiedError
 from svmref.formulations import EnclosingBall, Laplacian, Model
 from svmref.formulations.two_planes import TwoPlanes
+from svmref.lazy import cached_property
 from svmref.machine import Machine
 from svmref.qp import Point
 from svmref.solvers import solve

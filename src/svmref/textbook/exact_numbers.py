@@ -2,7 +2,6 @@
 
 from dataclasses import fields
 from fractions import Fraction
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from svmref import kernels
 from svmref.arrays import EPS, Array, dense, squared_norms
 from svmref.errors import InputError
 from svmref.formulations import Laplacian, Privileged
-from svmref.lazy import sympy
+from svmref.lazy import cached_property, sympy
 
 
 def decimal(value: Any) -> Any:

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from scipy import sparse
 
 from svmref.arrays import Array
 from svmref.formulations import Formulation
+from svmref.lazy import cached_property
 from svmref.oracle.names import KERNELS, METHODS, name_of
 
 #: Past this product of a multiplier's bound and a kernel value, a solver may refuse.

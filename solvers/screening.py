@@ -1,0 +1,72 @@
+"""Evaluating a float32 proposal in float64, on every row that can affect its certificate.
+
+A row that has no multiplier and clears its margin adds nothing to the gap or to the KKT violation,
+whatever its last digits are. So it keeps its float32 score if it clears the margin by more than the
+*doubt*, which is the largest of
+
+- a hundredth of the margin,
+- ``SAFETY`` times the rounding error that the engine expects of its scores, and
+- ``SAFETY`` times the largest error found in the rows that are evaluated, among them an even sample.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from svmref.arrays import Array, spread_rows
+from svmref.jit import compiled
+from svmref.qp import Point
+from svmref.solvers.proposal import Proposal
+
+SAFETY = 64
+
+
+@compiled
+def _in_doubt(
+    g: Array, reach: float, a: Array, lower: Array, upper: Array, rows: Array, n: int
+) -> Array:
+    """Mark the rows with a term that is not held at zero by a gradient of more than ``reach``."""
+    marked = np.zeros(n, np.bool_)
+    for t in range(len(a)):
+        held = ((g[t] > reach) | (a[t] == upper[t])) & ((g[t] < -reach) | (a[t] == lower[t]))
+        marked[np.uintp(rows[t])] |= (not held) | (a[t] != 0)
+    return marked
+
+
+def evaluated(before: Point, proposal: Proposal) -> Point:
+    """Return the point at a proposal that was started from ``before``."""
+    qp, gram = before.qp, before.qp.gram
+    a = qp.feasible(proposal.a)
+    if proposal.scores is None or gram.is_linear or gram.stored is not None:
+        return settled(before.moved_to(a, proposal.multipliers))
+    coef, scores, rough = qp.coefficients(a), proposal.scores.copy(), np.ones(gram.n, np.bool_)
+    change = before.change_to(coef)
+    if change is not None:  # rows that were exact need only what has changed
+        rough = rough & before.rough
+        known = np.flatnonzero(~rough)
+        scores[known] = before.scores[known] + gram.times(change, known)
+    point = Point(qp, a, coef, scores, None, proposal.multipliers)
+    # The ν methods have no linear term: a multiplier is their margin.
+    margin = qp.unit if qp.p.any() else np.abs(point.multipliers.value).max(initial=1e-300)
+    doubt = max(margin / 100, before.doubt + SAFETY * proposal.error)
+    return settled(replace(point, rough=rough, doubt=doubt), spread_rows(gram.n, 64))
+
+
+def settled(point: Point, sample: Array | None = None) -> Point:
+    """Evaluate rough rows until only those are left that cannot matter."""
+    qp = point.qp
+    while point.doubt and point.rough.any():
+        g = point.gradient + qp.equalities.spread(point.multipliers.value)
+        # A reduced gradient is at most two scores and a multiplier, which is a mean of scores.
+        wanted = _in_doubt(g, 4 * point.doubt, point.a, qp.lower, qp.upper, qp.rows, qp.gram.n)
+        if sample is not None:
+            wanted[sample], sample = True, None
+        rows = np.flatnonzero(wanted & point.rough)
+        if not len(rows):
+            break
+        scores = point.scores.copy()
+        scores[rows] = qp.gram.times(point.coef, rows)
+        error = float(np.abs(scores[rows] - point.scores[rows]).max())
+        doubt = max(point.doubt, SAFETY * error) if error < np.inf else np.inf
+        point = replace(point, scores=scores, rough=point.rough & ~wanted, doubt=doubt)
+    return point

@@ -1,0 +1,92 @@
+"""SMO on a block of whole rows, for the all-in-one multiclass machines.
+
+The terms of a row share its kernel values. So a row's own small problem is solved first, at a cost
+that does not grow with the block, and only the net change in each class reaches the other rows.
+"""
+
+import numpy as np
+
+from svmref.arrays import Array
+from svmref.jit import vectorised
+
+
+@vectorised
+def row_steps(
+    K: Array,
+    starts: Array,
+    classes: Array,
+    weights: Array,
+    outputs: int,
+    paired: bool,
+    v: Array,
+    beta: Array,
+    lower: Array,
+    upper: Array,
+    target: float,
+    limit: int,
+) -> int:
+    """Sweep the rows until none has a violation above ``target``; return the steps.
+
+    Row r has the terms ``starts[r]:starts[r + 1]``, which are one group if ``paired``. Term t has
+    the direction ``weights[t]`` in the outputs ``classes[t]``. A sweep skips the rows that are
+    under a share of the worst violation, which is nearly as thrifty as always taking the worst.
+    """
+    count = len(K)
+    moved = np.zeros((outputs, count + 16), K.dtype)  # the change in the block's scores
+    here, change, pull = np.empty(outputs), np.zeros(outputs), v.copy()
+    steps, threshold, r = 0, np.inf, 0
+    while True:
+        worst = 0.0
+        for _ in range(count):
+            r = (r + 4099) % count  # a prime stride, since neighbours in a file are often alike
+            for c in range(outputs):
+                here[c] = moved[c, r]
+            first, last, taken = np.uintp(starts[r]), np.uintp(starts[r + 1]), 0
+            while True:
+                i, j, rise, fall = first, first, -np.inf, -np.inf
+                for t in range(first, last):
+                    v_t = pull[t]
+                    for e in range(classes.shape[1]):
+                        v_t -= weights[t, e] * here[classes[t, e]]
+                    v[t] = v_t
+                    if v_t > rise and beta[t] < upper[t]:
+                        i, rise = t, v_t
+                    if -v_t > fall and beta[t] > lower[t]:
+                        j, fall = t, -v_t
+                violation = rise + fall if paired else max(rise, fall)
+                worst = max(worst, violation)
+                enough = max(threshold / 4, target / 2) if taken else threshold
+                if not violation > enough or taken > 2 * outputs or steps + taken >= limit:
+                    break
+
+                # Term i rises and term j falls: both if they are paired, or else the worse one.
+                up, down = paired or rise > fall, paired or rise <= fall
+                length = 0.0
+                for e in range(classes.shape[1]):
+                    length += up * weights[i, e] ** 2 + down * weights[j, e] ** 2
+                    for f in range(classes.shape[1] if paired else 0):
+                        shared = classes[i, e] == classes[j, f]
+                        length -= 2 * shared * weights[i, e] * weights[j, f]
+                above = upper[i] - beta[i] if up else np.inf
+                below = beta[j] - lower[j] if down else np.inf
+                step = min(violation / max(K[r, r] * length, 1e-30), above, below)
+                if up:
+                    beta[i] = upper[i] if step == above else min(beta[i] + step, upper[i])
+                if down:
+                    beta[j] = lower[j] if step == below else max(beta[j] - step, lower[j])
+                for e in range(classes.shape[1]):
+                    change[classes[i, e]] += up * step * weights[i, e]
+                    change[classes[j, e]] -= down * step * weights[j, e]
+                for c in range(outputs):
+                    here[c] = moved[c, r] + K[r, r] * change[c]
+                taken += 1
+
+            steps += taken
+            for c in range(outputs if taken else 0):
+                if change[c] != 0:
+                    amount, change[c] = K.dtype.type(change[c]), 0
+                    for other in range(count):
+                        moved[c, other] += amount * K[r, other]
+        if not worst > target or steps >= limit:
+            return steps
+        threshold = max(0.3 * worst, target)
