@@ -93,8 +93,19 @@ def solve_fast(
         method, before, finished = route[0], point, False
         if not convex:
             _require_bounded(problem, method)
-        budget = int(min(effort * (100 * qp.size + 2000), allowed - steps))
-        proposal = METHODS[method](point, Request(target, tol / 2, budget, single, settings))
+        sweeps = 40 if "newton" in route[1:] else 100  # Newton's method soon repays its start
+        budget = int(min(effort * (sweeps * qp.size + 2000), allowed - steps))
+        # One round in float32 can gain only so many digits.
+        partway = (
+            method == "smo"
+            and single
+            and not small
+            and tol < 1e-5
+            and target < 5e-6 * point.multipliers.violation
+        )
+        goal = 5e-6 * point.multipliers.violation if partway else target
+        gap = np.inf if partway else tol / 2
+        proposal = METHODS[method](point, Request(goal, gap, budget, single, settings))
         steps += proposal.steps
         if np.isfinite(proposal.a).all():
             point = evaluated(point, proposal)
@@ -102,7 +113,7 @@ def solve_fast(
         if misled and steps < allowed:
             point = before
         violation = point.multipliers.violation
-        fell_short = violation > 4 * target and violation > before.multipliers.violation / 4
+        fell_short = violation > 4 * goal and violation > before.multipliers.violation / 4
         slow = not proposal.converged or misled or stalls > 0
         if len(route) > 1 and (slow or (fell_short and not single)) and steps < allowed:
             route.pop(0)
@@ -111,6 +122,7 @@ def solve_fast(
         single = single and not (misled or fell_short)
 
         cheap = small or len(point.free) <= min(CHEAP_FREE, np.count_nonzero(point.a) / 16)
+        cheap = cheap or (partway and len(point.free) <= 2 * EXACT_ROWS)
         if steps < allowed and (slow or cheap):
             point, taken, finished = crossover(point, effort * (qp.size + 100))
             pivots = (pivots or 0) + taken

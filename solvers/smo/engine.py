@@ -113,7 +113,7 @@ def solve_by_smo(start: Point, request: Request) -> Proposal:
         else:
             if not state.linked:  # then nothing outside the block will undo a close solution
                 near = min(10 * target, violation / 2) if active < size and not rechecked else 0
-                goal = max(target, 1e-4 * violation, near)
+                goal = max(target / (4 if active == size else 1), 1e-4 * violation, near)
             move = blocks.solve_all(survey, 0.9 * goal, limit - state.steps)
         if len(move.change):
             state.update(move)

@@ -180,7 +180,11 @@ class Embedding:
         # Skipping zeros makes each other entry dearer: by half, or more once a panel leaves L1.
         self.is_full = bool(density > (0.65 if d <= panels.NARROW else 0.35))
         self.is_wide = self.is_full and d > WIDE
-        if self.is_wide and type(kernel) is RBF and kernel.gamma * (self.centre @ self.centre) < 4:
+        if (
+            (self.is_wide or (self.is_sparse and d > panels.NARROW))
+            and type(kernel) is RBF
+            and kernel.gamma * (self.centre @ self.centre) < 4
+        ):
             self.centre = np.zeros(d)  # so near that it is not worth a copy of the data
         self.points = self(X)
 

@@ -7,6 +7,7 @@ from svmref import checks, panels, stored
 from svmref.arrays import EPS, Array, Matrix, spread_rows
 from svmref.embedding import Embedding
 from svmref.errors import InputError, NotConvexError
+from svmref.jit import compiled
 from svmref.kernels import MERCER_TOL, Kernel, Linear, Precomputed
 from svmref.lazy import cached_property
 from svmref.points import CalledPoints, Points, StoredPoints
@@ -21,6 +22,25 @@ def _centred(K: Array) -> Array:
     """The Gram matrix of the same points with their mean moved to the origin."""
     means = K.mean(axis=0)
     return np.asarray(K - means - means[:, None] + means.mean())
+
+
+def _symmetric(K: Array) -> Array:
+    """Make a given matrix exactly symmetric, if it nearly is."""
+    asymmetry = stored.asymmetry(K)
+    if asymmetry > 1e-5 * max(K.max(), -K.min()):  # lets through one that was computed in float32
+        raise InputError(
+            f"The kernel matrix is not symmetric: Kᵢⱼ and Kⱼᵢ differ by {asymmetry:.3g}."
+        )
+    stored.mirror(K, 0, len(K))
+    return K
+
+
+@compiled
+def _column_sizes(sizes: Array, columns: Array, d: int) -> Array:
+    out = np.zeros(d)
+    for e in range(len(sizes)):
+        out[columns[e]] = max(out[columns[e]], sizes[e])
+    return out
 
 
 class Gram:
@@ -38,7 +58,7 @@ class Gram:
         with np.errstate(over="ignore", invalid="ignore"):
             if isinstance(kernel, Precomputed):
                 self.reach = 0.0
-                self._store(X.copy() if isinstance(X, np.ndarray) else X.toarray())
+                self._store(_symmetric(X.copy() if isinstance(X, np.ndarray) else X.toarray()))
             else:
                 self.points = Embedding(kernel, X).points
                 self.reach = self.points.reach()
@@ -47,7 +67,7 @@ class Gram:
                 most = STORED_DEAR_ROWS if called or X.shape[1] >= self.n else STORED_ROWS
                 if store or (self.n <= most and not self.is_linear):
                     self._require_room()
-                    self._store(self.points.triangle() if kernel.always_psd else self.matrix())
+                    self._store(_symmetric(self.matrix()) if called else self.points.mirrored())
             self.diagonal = self.points.diagonal()
         #: The relative error of one kernel value.
         self.precision = EPS * (1 + min(self.reach, panels.FAR))
@@ -58,13 +78,6 @@ class Gram:
             raise InputError("Kernel values overflow float64. Scale the features down.")
 
     def _store(self, K: Array) -> None:
-        asymmetry = 0 if self.kernel.always_psd else stored.asymmetry(K)
-        # 1e-5 lets through a matrix that was computed in float32.
-        if asymmetry and asymmetry > 1e-5 * max(K.max(), -K.min()):
-            raise InputError(
-                f"The kernel matrix is not symmetric: Kᵢⱼ and Kⱼᵢ differ by {asymmetry:.3g}."
-            )
-        stored.mirror(K)
         self.stored, self.points = K, StoredPoints(K, np.arange(self.n))
 
     @cached_property
@@ -77,9 +90,7 @@ class Gram:
         """The largest magnitude of each feature."""
         if isinstance(self.X, np.ndarray):
             return np.asarray(np.maximum(self.X.max(axis=0), -self.X.min(axis=0)))
-        sizes = np.zeros(self.X.shape[1])
-        np.maximum.at(sizes, self.X.indices, np.abs(self.X.data))
-        return sizes
+        return _column_sizes(np.abs(self.X.data), self.X.indices.astype(np.intp), self.X.shape[1])
 
     def block(self, rows: Array) -> Array:
         """Return K[rows][:, rows]."""

@@ -95,14 +95,15 @@ class Points(ABC):
         """Return the size of the terms that cancel in an RBF's exponent; 0 for other kernels."""
         return 0.0
 
-    def triangle(self) -> Array:
-        """Return K(self, self) on and under the diagonal. The rest of the array is arbitrary."""
+    def mirrored(self) -> Array:
+        """Return K(self, self) from its lower triangle, so that it is exactly symmetric."""
         n, whole = len(self), self.together()
         out, height = np.empty((n, n), self.dtype), max(128, n // 1024 * 64)
 
         def part(top: int) -> None:
             sources = whole.take(slice(top + height))
             whole.take(slice(top, top + height))._fill(sources, out[top : top + height], 0)
+            stored.mirror(out, top, len(sources))
 
         tops = range(0, n, height)[::-1]
         if n * n * self.cost < 1e7:
@@ -114,11 +115,8 @@ class Points(ABC):
 
     def square(self) -> Array:
         """Return K(self, self)."""
-        if self.cost < 150:  # then a value is computed again sooner than it is copied
-            return self.matrix(self)
-        K = self.triangle()
-        stored.mirror(K)
-        return K
+        # A cheap value is computed again sooner than it is copied.
+        return self.mirrored() if self.cost > 100 else self.matrix(self)
 
     def matrix(self, sources: Self, out: Array | None = None) -> Array:
         """Return K(self, sources)."""

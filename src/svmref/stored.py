@@ -39,10 +39,10 @@ def row_sum(K: Array, rows: Array, coef: Array) -> Array:
 
 
 @compiled
-def mirror(K: Array) -> None:
-    """Copy the lower triangle over the upper one."""
-    for first in range(0, len(K), 8):
-        for j in range(np.uintp(first), np.uintp(len(K))):
+def mirror(K: Array, top: int, bottom: int) -> None:
+    """Copy some rows of the lower triangle to the columns of the upper one."""
+    for first in range(0, bottom, 8):
+        for j in range(np.uintp(max(first, top)), np.uintp(bottom)):
             for i in range(np.uintp(first), min(np.uintp(first + 8), j)):
                 K[i, j] = K[j, i]
 
