@@ -17,7 +17,13 @@ from svmref.formulations.nonparallel import Nonparallel
 from svmref.formulations.nu_margin import NuMargin
 from svmref.formulations.one_class import OneClass
 from svmref.formulations.privileged import Privileged
-from svmref.formulations.semi_supervised import *  # noqa: F403
+from svmref.formulations.semi_supervised import (
+    KMeansCount,
+    Laplacian,
+    RampTransductive,
+    SpectralCount,
+    Transductive,
+)
 from svmref.formulations.soft_margin import SoftMargin
 from svmref.formulations.twin import Twin
 from svmref.formulations.twin_k import TwinK
@@ -32,6 +38,8 @@ __all__ = [
     "EpsilonRegression",
     "Formulation",
     "HardMargin",
+    "KMeansCount",
+    "Laplacian",
     "LeastSquares",
     "LeastSquaresRegression",
     "LeastSquaresTwin",
@@ -42,7 +50,10 @@ __all__ = [
     "NuMargin",
     "OneClass",
     "Privileged",
+    "RampTransductive",
     "SoftMargin",
+    "SpectralCount",
+    "Transductive",
     "Twin",
     "TwinK",
     "WeightedMargin",

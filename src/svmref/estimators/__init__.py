@@ -5,7 +5,14 @@ from svmref.estimators.nu_svc import NuSVC
 from svmref.estimators.one_class import SVDD, OneClassSVM
 from svmref.estimators.privileged import PrivilegedSVC
 from svmref.estimators.regression import SVR, LeastSquaresSVR
-from svmref.estimators.semi_supervised import *  # noqa: F403
+from svmref.estimators.search import SVCCV
+from svmref.estimators.semi_supervised import (
+    BoostedSVC,
+    LaplacianSVC,
+    ProgressiveSVC,
+    RampTransductiveSVC,
+    TransductiveSVC,
+)
 from svmref.estimators.svc import SVC, LeastSquaresSVC
 from svmref.estimators.twin import LeastSquaresTwinSVC, NonparallelSVC, TwinSVC
 from svmref.estimators.twin_k import LeastSquaresTwinKSVC, TwinKSVC
@@ -14,9 +21,12 @@ from svmref.solvers.leave_one_out import leave_one_out
 
 __all__ = [
     "SVC",
+    "SVCCV",
     "SVDD",
     "SVR",
+    "BoostedSVC",
     "CrammerSingerSVC",
+    "LaplacianSVC",
     "LeastSquaresSVC",
     "LeastSquaresSVR",
     "LeastSquaresTwinKSVC",
@@ -26,6 +36,9 @@ __all__ = [
     "NuSVC",
     "OneClassSVM",
     "PrivilegedSVC",
+    "ProgressiveSVC",
+    "RampTransductiveSVC",
+    "TransductiveSVC",
     "TwinKSVC",
     "TwinSVC",
     "WestonWatkinsSVC",

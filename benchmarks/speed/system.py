@@ -1,0 +1,67 @@
+"""Start-up, compilation, memory and scaling, each in a new process.
+
+python benchmarks/speed/system.py
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+
+SMALL = """
+from sklearn.datasets import load_breast_cancer
+from sklearn.preprocessing import scale
+from {module} import SVC
+X, y = load_breast_cancer(return_X_y=True)
+SVC().fit(scale(X), y).predict(scale(X))
+"""
+LARGE = """
+import re, time
+import numpy as np
+from {module} import SVC
+def megabytes(field):
+    return int(re.search(field + r":\\s+(\\d+)", open("/proc/self/status").read())[1]) / 1024
+rng = np.random.default_rng(0)
+y = rng.integers(0, 2, {rows})
+X = rng.normal(size=({rows}, 20))
+X[:, :6] += 2.0 * y[:, None]
+SVC().fit(X[:6000], y[:6000])
+before, start = megabytes("VmRSS"), time.perf_counter()
+model = SVC(**{options}).fit(X, y)
+print(time.perf_counter() - start, megabytes("VmHWM") - before, len(model.support_))
+"""
+
+
+def run(code, **environment):
+    """Return the seconds that a new process takes, and the numbers that it prints."""
+    start = time.perf_counter()
+    done = subprocess.run(
+        [sys.executable, "-c", code], env=os.environ | environment, capture_output=True, check=True
+    )
+    return time.perf_counter() - start, [float(word) for word in done.stdout.split()]
+
+
+def main():
+    turns = [[run(SMALL.format(module=m))[0] for m in ("svmref", "sklearn.svm")] for _ in range(7)]
+    ours, theirs = map(min, zip(*turns, strict=True))
+    print(f"Import and a small fit: {ours:.2f} s, {ours / theirs:.2f} times scikit-learn's")
+    for name, code in ("569", SMALL), ("6,000", LARGE):
+        code = code.format(module="svmref", rows=6000, options={})
+        with tempfile.TemporaryDirectory() as empty:
+            first, second = (run(code, NUMBA_CACHE_DIR=empty)[0] for _ in range(2))
+        print(f"Compiling for a first fit of {name} rows: {first - second:.1f} s", flush=True)
+    for module, options in ("svmref", {}), ("sklearnex.svm", {"cache_size": 2000}):
+        (small, *_), (large, added, support) = (
+            run(LARGE.format(module=module, rows=rows, options=options))[1]
+            for rows in (50_000, 500_000)
+        )
+        print(
+            f"{module}: 500,000 rows in {large:.1f} s, {large / small:.0f} times 50,000 rows; "
+            f"{added:.0f} MB beyond the data; {support:.0f} support vectors",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()
