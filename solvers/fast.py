@@ -95,16 +95,11 @@ def solve_fast(
             _require_bounded(problem, method)
         sweeps = 40 if "newton" in route[1:] else 100  # Newton's method soon repays its start
         budget = int(min(effort * (sweeps * qp.size + 2000), allowed - steps))
-        # One round in float32 can gain only so many digits.
-        partway = (
-            method == "smo"
-            and single
-            and not small
-            and tol < 1e-5
-            and target < 5e-6 * point.multipliers.violation
-        )
-        goal = 5e-6 * point.multipliers.violation if partway else target
-        gap = np.inf if partway else tol / 2
+        # A round in float32 gains only so many digits. The crossover, or more rounds, do the rest.
+        within_reach = 5e-6 * point.multipliers.violation
+        rough = method == "smo" and single and not small
+        partway = rough and tol < 1e-5 and target < within_reach
+        goal, gap = (within_reach, np.inf) if partway else (target, tol / 2)
         proposal = METHODS[method](point, Request(goal, gap, budget, single, settings))
         steps += proposal.steps
         if np.isfinite(proposal.a).all():

@@ -1,12 +1,11 @@
 """Evaluating a float32 proposal in float64, on every row that can affect its certificate.
 
 A row that has no multiplier and clears its margin adds nothing to the gap or to the KKT violation,
-whatever its last digits are. So it keeps its float32 score if it clears the margin by more than the
-*doubt*, which is the largest of
+whatever its last digits are. So it keeps its float32 score if it clears the margin by more than
 
-- a hundredth of the margin,
-- ``SAFETY`` times the rounding error that the engine expects of its scores, and
-- ``SAFETY`` times the largest error found in the rows that are evaluated, among them an even sample.
+- 4% of the margin,
+- 4 × ``SAFETY`` times the rounding error that the engine expects of its scores, and
+- 4 × ``SAFETY`` times the largest error found in the other rows and in an even sample of all.
 """
 
 from dataclasses import replace
@@ -45,20 +44,22 @@ def evaluated(before: Point, proposal: Proposal) -> Point:
         rough = rough & before.rough
         known = np.flatnonzero(~rough)
         scores[known] = before.scores[known] + gram.times(change, known)
-    point = Point(qp, a, coef, scores, None, proposal.multipliers)
-    # The ν methods have no linear term: a multiplier is their margin.
-    margin = qp.unit if qp.p.any() else np.abs(point.multipliers.value).max(initial=1e-300)
-    doubt = max(margin / 100, before.doubt + SAFETY * proposal.error)
-    return settled(replace(point, rough=rough, doubt=doubt), spread_rows(gram.n, 64))
+    doubt = before.doubt + SAFETY * proposal.error + 1e-300
+    point = Point(qp, a, coef, scores, None, proposal.multipliers, rough=rough, doubt=doubt)
+    return settled(point, spread_rows(gram.n, 64))
 
 
 def settled(point: Point, sample: Array | None = None) -> Point:
     """Evaluate rough rows until only those are left that cannot matter."""
     qp = point.qp
     while point.doubt and point.rough.any():
-        g = point.gradient + qp.equalities.spread(point.multipliers.value)
-        # A reduced gradient is at most two scores and a multiplier, which is a mean of scores.
-        wanted = _in_doubt(g, 4 * point.doubt, point.a, qp.lower, qp.upper, qp.rows, qp.gram.n)
+        multipliers = point.multipliers.value
+        g = point.gradient + qp.equalities.spread(multipliers)
+        # The ν methods have no linear term: a multiplier is their margin.
+        margin = qp.unit if qp.p.any() else np.abs(multipliers).max(initial=0)
+        # A reduced gradient is at most two scores, and a multiplier that is a mean of as many.
+        reach = 4 * max(point.doubt, margin / 100)
+        wanted = _in_doubt(g, reach, point.a, qp.lower, qp.upper, qp.rows, qp.gram.n)
         if sample is not None:
             wanted[sample], sample = True, None
         rows = np.flatnonzero(wanted & point.rough)

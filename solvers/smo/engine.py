@@ -9,7 +9,6 @@ import numpy as np
 from svmref.arrays import EPS, Array
 from svmref.qp import Point
 from svmref.solvers.proposal import Proposal, Request
-from svmref.solvers.smo.cache import with_cache
 from svmref.solvers.smo.selection import Survey, choose_block, choose_rows
 from svmref.solvers.smo.state import Move, State
 from svmref.threads import checkpoint
@@ -28,7 +27,9 @@ class _Blocks:
         #: Where a whole Hessian must be computed first, a large block wastes most of it.
         self.least = BLOCK if state.on_demand else min(max(size // 8, BLOCK // 4), BLOCK // 2)
         #: So few active variables are all one block.
-        self.whole = size if state.ready or size <= BLOCK else max(state.on_demand, self.least)
+        self.whole = max(state.on_demand, self.least)
+        if state.ready is not None or size <= BLOCK:
+            self.whole = size
         self.breadth, self.moving, self.kept = 1.0, 0.0, np.arange(0)
 
     def _positions(self, terms: Array) -> Array:
@@ -74,17 +75,12 @@ def solve_by_smo(start: Point, request: Request) -> Proposal:
     gram, size = start.qp.gram, start.qp.size
     # A small stored matrix is used as it is, and then SMO can often finish by itself.
     single = single and (size > BLOCK // 2 or not (gram.is_linear or gram.stored is not None))
-    state = State(start, gram.single if single else gram.points)
+    state = State(start, gram.single if single else gram.points, settings.cache_size)
     if size <= BLOCK and not state.linked:
         most, floor = min(limit, 200 * size), 8 * EPS * start.qp.unit
         state.solve_block(state.survey(), state.terms, 0.9 * target, most, floor=floor)
         return Proposal(state.sign * state.beta + 0.0, None, state.steps, state.met_goal)
     blocks = _Blocks(state)
-    if size > blocks.whole and not gram.is_linear:
-        state.scores.points = state.scores.active = with_cache(
-            state.scores.points, settings.cache_size
-        )
-
     floor, rounds, rechecked, converged = min(target, 4 * start.rounding), 0, False, False
     while state.steps < limit:
         checkpoint()
@@ -113,6 +109,7 @@ def solve_by_smo(start: Point, request: Request) -> Proposal:
         else:
             if not state.linked:  # then nothing outside the block will undo a close solution
                 near = min(10 * target, violation / 2) if active < size and not rechecked else 0
+                # With every variable at hand, a little more now spares a round for the gap.
                 goal = max(target / (4 if active == size else 1), 1e-4 * violation, near)
             move = blocks.solve_all(survey, 0.9 * goal, limit - state.steps)
         if len(move.change):

@@ -45,7 +45,7 @@ def _tag(context: Any, value: Any, index: Any) -> Any:
 
 
 @compiled
-def _row(Q: Array, place: Array, diagonal: Array, recipe: Any, i: int) -> int:
+def _row(Q: Array, place: Array, diagonal: Array, recipe: Any, i: Any) -> Any:
     """Return the place of row i in Q, computing it if need be."""
     if recipe is not None:  # noqa: SIM102  (Numba drops this branch only if it stands alone)
         if place[i] < 0:
@@ -57,7 +57,7 @@ def _row(Q: Array, place: Array, diagonal: Array, recipe: Any, i: int) -> int:
             for t in range(len(rows) if offset else 0):
                 Q[at, t] += offset
             Q[at, i] = diagonal[i]
-    return np.uintp(place[i])  # type: ignore[return-value]
+    return np.uintp(place[i])
 
 
 @vectorised

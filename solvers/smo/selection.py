@@ -118,7 +118,7 @@ def choose_rows(survey: Survey, rows: Array, kept: Array, size: int) -> Array:
     urgency = _worst_of_rows(rows, survey.rise, survey.fall)
     chosen = np.zeros(len(urgency), np.bool_)
     chosen[rows[kept]] = chosen[urgency.argmax()] = True
-    room = size - np.count_nonzero(chosen)
+    room = size - int(np.count_nonzero(chosen))
     _mark_urgent(urgency, survey.violation or 1.0, room, room, chosen)
     return np.asarray(chosen[rows].nonzero()[0])
 

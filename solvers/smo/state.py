@@ -7,11 +7,13 @@ import numpy as np
 
 from svmref.arrays import Array
 from svmref.equalities import Groups
+from svmref.gram import STORED_ROWS
 from svmref.jit import compiled
 from svmref.points import Points
 from svmref.qp import Point, collect, hessian
 from svmref.solvers.smo import inner
 from svmref.solvers.smo.block import Block, most_on_demand
+from svmref.solvers.smo.cache import with_cache
 from svmref.solvers.smo.scores import Scores
 from svmref.solvers.smo.selection import Survey, gap_estimate, measure, worth_keeping
 from svmref.solvers.smo.sweeps import row_steps
@@ -67,7 +69,7 @@ class State:
     return as a penalty, which is the kernel K + ρ, and as a bias λ that is updated between blocks.
     """
 
-    def __init__(self, start: Point, points: Points) -> None:
+    def __init__(self, start: Point, points: Points, cache_size: float) -> None:
         self.qp = qp = start.qp
         self.paired = isinstance(qp.equalities, Groups)
         self.linked = not self.paired and len(qp.equalities.total) > 0
@@ -89,14 +91,11 @@ class State:
         self.plain = qp.outputs == 1 and bool((self.weights == 1).all())
         #: The largest block whose Hessian can be computed as it is needed.
         self.on_demand = min(most_on_demand(points), inner.MAX_BLOCK) if self.plain else 0
-        #: Whether the Hessian is the stored kernel matrix itself.
-        self.ready = (
-            self.plain
-            and self.groups <= 1
-            and qp.gram.stored is not None
-            and qp.size == qp.gram.n <= inner.MAX_BLOCK
-            and not (qp.offset or self.linked or qp.ridge.any())
-        )
+        #: Whether, besides, the variables are the rows in their order.
+        self.one_to_one = self.plain and self.groups <= 1 and qp.size == qp.gram.n
+        #: The whole Hessian, if that is a stored kernel matrix and small enough for one block.
+        bare = self.one_to_one and not (qp.offset or self.linked or qp.ridge.any())
+        self.ready = qp.gram.stored if bare and qp.size <= inner.MAX_BLOCK else None
         #: Whether a block can be whole rows, with no equality between them.
         self.by_rows = (
             qp.outputs > 2
@@ -105,6 +104,8 @@ class State:
             and (not self.paired or np.array_equal(self.group, qp.rows))
         )
 
+        if qp.size > max(self.on_demand, STORED_ROWS) and not qp.gram.is_linear:
+            points = with_cache(points, cache_size)
         self.scores = Scores(points, start.coef, start.scores)
         self.terms, self.steps, self.objective = np.arange(qp.size), 0, start.objective
         self.met_goal = False  # in the last block
@@ -134,8 +135,8 @@ class State:
 
     def _hessian(self, terms: Array, on_demand: bool) -> Block:
         qp, offset = self.qp, self.qp.offset + self.rho
-        if self.ready and len(terms) == qp.size:
-            return Block.whole(qp.gram.stored)
+        if self.ready is not None and len(terms) == qp.size:
+            return Block.whole(self.ready)
         rows, ridge = qp.rows[terms], qp.ridge[terms]
         points: Any = self.scores.points.take(rows)
         if on_demand and len(terms) <= self.on_demand:
@@ -165,12 +166,9 @@ class State:
             self.last = terms, self._hessian(terms, on_demand)
         Q, pulls = self.last[1], self._pulls_in(survey, block)
         v, beta = pulls.astype(Q.Q.dtype), self.beta[terms]
-        given = *Q, v, beta, self.lower[terms], self.upper[terms]
-        run = (
-            partial(inner.pair_steps, *given, starts)
-            if self.paired
-            else partial(inner.single_steps, *given)
-        )
+        box = self.lower[terms], self.upper[terms]
+        steps: Any = inner.pair_steps if self.paired else inner.single_steps
+        run = partial(steps, *Q, v, beta, *box, *([starts] if self.paired else []))
         taken = run(goal, limit)
         self.met_goal, more = taken < limit, min(5 * taken + len(block), limit - taken)
         if floor < goal and v.dtype == np.float64 and more * (len(block) + 100) < _CROSSOVER_COST:
@@ -178,16 +176,10 @@ class State:
         self.steps += taken
 
         update = None
-        if (
-            self.plain
-            and self.groups <= 1
-            and len(block) == qp.size == qp.gram.n
-            and floor == np.inf
-        ):
+        if self.one_to_one and len(block) == qp.size and floor == np.inf:
             change = beta - self.beta
-            update = (pulls - v - qp.ridge * change - (qp.offset + self.rho) * change.sum())[
-                :, None
-            ]
+            beside_kernel = qp.ridge * change + (qp.offset + self.rho) * change.sum()
+            update = (pulls - v - beside_kernel)[:, None]
         return self._move(block, beta, pulls + v, update)
 
     def solve_rows(self, survey: Survey, block: Array, goal: float, limit: int) -> Move:

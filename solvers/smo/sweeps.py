@@ -50,9 +50,9 @@ def row_steps(
                         v_t -= weights[t, e] * here[classes[t, e]]
                     v[t] = v_t
                     if v_t > rise and beta[t] < upper[t]:
-                        i, rise = t, v_t
+                        i, rise = np.uintp(t), v_t
                     if -v_t > fall and beta[t] > lower[t]:
-                        j, fall = t, -v_t
+                        j, fall = np.uintp(t), -v_t
                 violation = rise + fall if paired else max(rise, fall)
                 worst = max(worst, violation)
                 enough = max(threshold / 4, target / 2) if taken else threshold

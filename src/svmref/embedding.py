@@ -180,11 +180,8 @@ class Embedding:
         # Skipping zeros makes each other entry dearer: by half, or more once a panel leaves L1.
         self.is_full = bool(density > (0.65 if d <= panels.NARROW else 0.35))
         self.is_wide = self.is_full and d > WIDE
-        if (
-            (self.is_wide or (self.is_sparse and d > panels.NARROW))
-            and type(kernel) is RBF
-            and kernel.gamma * (self.centre @ self.centre) < 4
-        ):
+        copies = self.is_wide or (self.is_sparse and d > panels.NARROW)
+        if copies and type(kernel) is RBF and kernel.gamma * (self.centre @ self.centre) < 4:
             self.centre = np.zeros(d)  # so near that it is not worth a copy of the data
         self.points = self(X)
 
@@ -202,9 +199,8 @@ class Embedding:
 
         parts: tuple[Array, ...]
         if self.is_wide:
-            parts = (
-                np.ascontiguousarray(dense(X) - self.centre if self.centre.any() else dense(X)),
-            )
+            X = dense(X) - self.centre if self.centre.any() else dense(X)
+            parts = (np.ascontiguousarray(X),)
         elif isinstance(X, np.ndarray):
             parts = panels.pack(read_only(np.ascontiguousarray(X)), self.centre, self.is_full)
         else:

@@ -110,7 +110,7 @@ class Gram:
 
     def times(self, coef: Array, rows: Array | None = None) -> Array:
         """Return K[rows] @ coef in float64, for ``coef`` of shape (n, outputs) and sorted rows."""
-        counts = coef.any(axis=1) if coef.shape[1] > 1 else coef[:, 0] != 0
+        counts = np.asarray(coef.any(axis=1) if coef.shape[1] > 1 else coef[:, 0] != 0)
         support = counts.nonzero()[0]
         if self.stored is not None:
             out = stored.accurate_sum(self.stored, support, coef[support])

@@ -55,7 +55,7 @@ def squared_lengths(values: Array, starts: Array) -> Array:
 
 
 @compiled
-def _negligible(h: float, terms: int) -> float:
+def _negligible(h: float, terms: Any) -> float:
     """The exponent under which a far row's value is nothing, for all the rounding of its terms."""
     return float(-64 - 8 * terms * np.finfo(type(h)).eps * h)
 
@@ -104,7 +104,7 @@ def spread(Z: Any, chosen: Array, slots: Array) -> Array:
     values, features, starts, h = Z
     width, lines = lanes.width(values), len(slots) + 2
     if len(slots) > NARROW:
-        slots[:], lines = 0, 2
+        lines = 2
         for z in chosen:
             for e in range(starts[z], starts[z + 1]):
                 if slots[features[e]] == 0:
@@ -124,6 +124,15 @@ def spread(Z: Any, chosen: Array, slots: Array) -> Array:
             for lane in range(len(some)):
                 panels[panel, f + 2, lane] = values[np.uintp(some[lane] * len(slots) + f)]
     return panels
+
+
+@compiled
+def _release(Z: Any, chosen: Array, slots: Array) -> None:
+    """Free the slots that :func:`spread` has filled."""
+    if len(slots) > NARROW:
+        for z in chosen:
+            for e in range(Z[2][z], Z[2][z + 1]):
+                slots[Z[1][e]] = 0
 
 
 @compiled
@@ -169,6 +178,7 @@ def fill(
                 else:
                     for j in range(len(some)):
                         out[top + i, left + first + j] = tile[i, j]
+        _release(Z, some, slots)
 
 
 @compiled
@@ -184,7 +194,7 @@ def apply(
     out: Array,
     back: Array,
 ) -> None:
-    """With K = K(X[rows], Z[chosen]), out += K @ coef; and back += Kᵀ @ own, if ``own`` has rows."""
+    """With K = K(X[rows], Z[chosen]), out += K @ coef; and back += Kᵀ @ own if ``own`` has rows."""
     width, slots, outputs = lanes.width(coef), new_slots(d), coef.shape[1]
     tile = lanes.zeros(_HEIGHT * width, coef).reshape(_HEIGHT, width)
     part = lanes.zeros(2 * outputs * width, coef).reshape(2 * outputs, width)
@@ -216,9 +226,9 @@ def apply(
                 store(part, 0, total)
             else:
                 for e in range(np.uintp(ends[group]), np.uintp(ends[group + 1])):
-                    j, c = np.intp(sources[e]), np.intp(classes[e])
-                    term = coef[sources[e], classes[e]] * load(tile, (j - top) * width)
-                    store(part, c * width, load(part, c * width) + term)
+                    values = load(tile, (np.intp(sources[e]) - top) * width)
+                    at = np.intp(classes[e]) * width
+                    store(part, at, load(part, at) + coef[sources[e], classes[e]] * values)
             for j in range(min(_HEIGHT, len(chosen) - top) if len(own) else 0):
                 for c in range(outputs):
                     terms = load(tile, j * width) * load(part, (outputs + c) * width)
@@ -228,6 +238,7 @@ def apply(
                     for i in range(len(some)):
                         out[np.uintp(first + i), c] += part[c, i]
                         part[c, i] = 0
+        _release(X, some, slots)
 
 
 @vectorised

@@ -43,7 +43,7 @@ def mirror(K: Array, top: int, bottom: int) -> None:
     """Copy some rows of the lower triangle to the columns of the upper one."""
     for first in range(0, bottom, 8):
         for j in range(np.uintp(max(first, top)), np.uintp(bottom)):
-            for i in range(np.uintp(first), min(np.uintp(first + 8), j)):
+            for i in range(np.uintp(first), np.minimum(np.uintp(first + 8), j)):
                 K[i, j] = K[j, i]
 
 

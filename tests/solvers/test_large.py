@@ -135,5 +135,5 @@ def test_only_max_iter_returns_less(kernel, n):
 
 @pytest.mark.parametrize("megabytes", [1e-3, 2, 500])
 def test_wide_data_with_no_cache_a_full_one_and_an_ample_one(megabytes):
-    problem = SoftMargin(*noisy(1500, 100), C=3, kernel=RBF(0.01))
+    problem = SoftMargin(*noisy(1500, 120), C=3, kernel=RBF(0.01))
     assert max(recomputed(solve(problem, "smo", cache_size=megabytes))) <= 1e-3
