@@ -64,7 +64,7 @@ def test_three_classes_in_any_dress(estimator):
     np.testing.assert_array_equal(model.transduction_[y >= 0], y[y >= 0])
     np.testing.assert_array_equal(model.transduction_[y < 0], model.predict(X[y < 0]))
     f = RBF(0.5)(X, model.support_vectors_) @ model.dual_coef_.T + model.intercept_
-    f = np.sign(f) @ model.votes_ if isinstance(model, BoostedSVC) else f
+    f = (np.sign(f) + 1e-6 * np.tanh(f)) @ model.votes_ if isinstance(model, BoostedSVC) else f
     np.testing.assert_allclose(model.decision_function(X), f, atol=1e-9)
     if not isinstance(model, LaplacianSVC):
         assert {"objective", "cost", "changed"} < set(model.history_)
@@ -113,6 +113,50 @@ def test_bad_labels_are_explained(kind):
     assert kind(unlabeled=0).fit(X, [-1, 0, 0, 1]).transduction_.tolist() == [-1, -1, 1, 1]
     with pytest.raises(InputError, match="NaN in row 1"):
         kind().fit(np.where(X == 2, np.nan, X), [0, -1, -1, 1])
+
+
+@pytest.mark.parametrize(
+    ("marker", "gap", "dtype"),
+    [
+        (-1, "-1", "str"),  # as pandas reads a CSV file
+        (-1, "-1", "category"),
+        ("?", "?", object),
+        (None, None, object),
+        (None, None, "string"),
+        (None, None, "category"),
+        (np.nan, np.nan, object),
+    ],
+)
+def test_markers_among_text_labels(marker, gap, dtype):
+    X, y = [[2], [-2], [1], [-1]], pd.Series(["b", "a", gap, gap], dtype=dtype)
+    model = ProgressiveSVC(method="online", kernel="linear", unlabeled=marker).fit(X, y)
+    assert model.transduction_.tolist() == [*"baba"]
+    assert model.score(X, y) == 1
+    assert model.partial_fit(X, y).transduction_.tolist() == [*"babababa"]
+
+
+@pytest.mark.parametrize("dtype", [float, "Int64"])
+def test_missing_numbers_mark_rows_only_if_asked(dtype):
+    X, y = [[2], [-2], [1], [-1]], pd.Series([1, -1, None, None], dtype=dtype)
+    assert TransductiveSVC(unlabeled=None).fit(X, y).transduction_.tolist() == [1, -1, 1, -1]
+    with pytest.raises(InputError, match=r"no value in row 2.*unlabeled=None"):
+        TransductiveSVC().fit(X, y)
+
+
+def test_a_bad_batch_leaves_the_stream_whole():
+    X = pd.DataFrame({"x": [2.0, -2, 1, -1]})
+    model = ProgressiveSVC(method="online").partial_fit(X, [1, 0, -1, -1])
+    with pytest.raises(InputError, match="inconsistent numbers"):
+        model.partial_fit(X, [1, 0])
+    assert model.feature_names_in_.tolist() == ["x"]
+    assert model.partial_fit(X, [-1] * 4).transduction_.tolist() == [1, 0] * 4
+
+
+def test_boosting_breaks_ties_whatever_the_names_of_the_classes():
+    X, truth = load_iris(return_X_y=True)
+    shown = np.arange(150) % 50 == 0  # so few that no committee claims most of the rows
+    first, second = (BoostedSVC().fit(X, np.where(shown, y, -1)) for y in (truth, 2 - truth))
+    np.testing.assert_array_equal(first.transduction_, 2 - second.transduction_)
 
 
 def test_the_count_and_the_search_reach_the_problem():

@@ -105,8 +105,8 @@ class MetaClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             )
         if getattr(self.estimator, "gammas", None) is not None:
             raise InputError(
-                "The machines share one kernel, so they cannot each choose from gammas. "
-                f"Search over estimator__gamma with GridSearchCV({type(self).__name__}(SVC()), ...)."
+                "The machines share one kernel, so they cannot each choose from gammas. Search "
+                f"over estimator__gamma with GridSearchCV({type(self).__name__}(SVC()), ...)."
             )
         checker, pattern = clone(self.estimator), clone(self.estimator)
         if getattr(pattern, "class_weight", None) is not None:

@@ -4,14 +4,22 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from sklearn.utils.validation import column_or_1d
 
 from svmref.arrays import Array
 from svmref.errors import InputError
 from svmref.estimators.base import SVMClassifier, Training
 from svmref.lazy import pd
 from svmref.machine import Machine
+from svmref.multiclass.base import as_input_errors
 from svmref.solvers import solve
 from svmref.threads import cores
+
+
+def label_column(y: Any) -> Array:
+    """Return the labels as a vector, in which some may be missing."""
+    with as_input_errors():
+        return np.asarray(column_or_1d(y, warn=True))
 
 
 def side_by_side(machines: list[Machine], data: Training) -> Machine:
@@ -35,9 +43,9 @@ def side_by_side(machines: list[Machine], data: Training) -> Machine:
 class SemiSupervisedClassifier(SVMClassifier):
     """A classifier that also learns from the rows whose label is ``unlabeled``.
 
-    More than two classes are fitted one against the rest. ``transduction_`` holds a class for
-    every training row: its own if it had one. ``warm_start`` has no effect, since a search that
-    began elsewhere could end elsewhere.
+    ``unlabeled=None`` or NaN means any missing value. More than two classes are fitted one against
+    the rest. ``transduction_`` holds a class for every training row: its own if it had one.
+    ``warm_start`` has no effect, since a search that began elsewhere could end elsewhere.
     """
 
     unlabeled: Any = -1
@@ -50,12 +58,20 @@ class SemiSupervisedClassifier(SVMClassifier):
         return solve(problem, **self._options())
 
     def _is_unlabeled(self, y: Array) -> Array:
-        # In a list that mixes text with the marker, NumPy has made the marker text too.
-        return np.asarray(y == (str(self.unlabeled) if y.dtype.kind == "U" else self.unlabeled))
+        marker = self.unlabeled
+        absent = pd.isna(y) if y.dtype.kind in "fO" else np.zeros(len(y), bool)
+        if absent.any() and not pd.isna(marker):
+            raise InputError(
+                f"y has no value in row {absent.argmax()}, and an unlabelled row is marked by "
+                f"{marker!r}. To have missing values mark them, pass unlabeled=None."
+            )
+        # Among text labels, NumPy and readers of CSV files make the marker text too.
+        text = y.astype(str) == str(marker) if y.dtype.kind in "OU" else False
+        return np.asarray(absent | text if absent.any() else (y == marker) | text)
 
     def _training(self, X: Any, y: Any, sample_weight: Any = None) -> Training:
         """Put the labelled rows first. The result's ``y`` covers only those."""
-        y = self._validated(X, y, reset=True)[1]
+        y = label_column(y)
         missing = self._is_unlabeled(y)
         known = y[~missing]
         if missing.any() and (known == known[:1]).all():
@@ -98,12 +114,12 @@ class SemiSupervisedClassifier(SVMClassifier):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy on the rows that have a label."""
-        y = np.ravel(y)
+        y = label_column(y)
         known = ~self._is_unlabeled(y)
         if not known.any():
             raise InputError("There is nothing to score: every row is unlabelled.")
         weight = None if sample_weight is None else np.asarray(sample_weight)[known]
-        return float(np.average((self.predict(X) == y)[known], weights=weight))
+        return float(np.average(self.predict(X)[known] == y[known], weights=weight))
 
 
 class SearchingClassifier(SemiSupervisedClassifier):

@@ -13,13 +13,16 @@ from svmref.formulations import Transductive
 from svmref.solvers.transductive import boost
 from svmref.solvers.transductive.refits import sign
 
+#: The members' decision values count this much beside their votes, so they only break ties.
+TIE_BREAK = 1e-6
+
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class BoostedSVC(SearchingClassifier):
     """:func:`~svmref.solvers.transductive.boost` as a classifier.
 
     ``dual_coef_`` and ``intercept_`` have a row for each member, and so has ``votes_``: its vote
-    on each class that was sought.
+    on each class that was sought. A tie in votes goes to the larger decision values.
     """
 
     C: float = 1.0
@@ -40,7 +43,10 @@ class BoostedSVC(SearchingClassifier):
         self._keep(data, machine, members)
         # Each committee's votes add up to 1, so that those of different classes compare.
         self.votes_ = block_diag(*(np.divide(c.votes, sum(c.votes)) for c in solutions)).T
-        return np.asarray(sign(machine.values(data.X[len(data.y) :])) @ self.votes_)
+        return self._tally(machine.values(data.X[len(data.y) :]))
+
+    def _tally(self, f: Array) -> Array:
+        return np.asarray((sign(f) + TIE_BREAK * np.tanh(f)) @ self.votes_)
 
     def _outputs(self, X: Any) -> Array:
-        return np.asarray(sign(super()._outputs(X)) @ self.votes_)
+        return self._tally(super()._outputs(X))

@@ -1,5 +1,6 @@
 """Progressive labelling as a classifier."""
 
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -10,7 +11,7 @@ from svmref import checks
 from svmref.arrays import Array, stack_rows
 from svmref.errors import InputError
 from svmref.estimators.base import Training
-from svmref.estimators.semi_supervised.base import SearchingClassifier
+from svmref.estimators.semi_supervised.base import SearchingClassifier, label_column
 from svmref.formulations import Transductive
 from svmref.solvers import solve
 from svmref.solvers.transductive import PRESETS, Progressive
@@ -63,20 +64,20 @@ class ProgressiveSVC(SearchingClassifier):
         ``transduction_`` covers them all. A label of a new class starts the search afresh.
         ``classes``, if given, lists the labels that are allowed.
         """
-        if classes is not None:
-            labels = np.ravel(y)
-            strange = set(labels[~self._is_unlabeled(labels)].tolist()) - set(classes)
-            if strange:
-                raise InputError(f"y has labels that are not in classes: {sorted(strange)}.")
+        y = label_column(y)
+        missing = self._is_unlabeled(y)
+        if classes is not None and (strange := set(y[~missing].tolist()) - set(classes)):
+            raise InputError(f"y has labels that are not in classes: {sorted(strange)}.")
         if getattr(self, "_seen", None) is None:
             return self.fit(X, y)
-        (X_old, y_old, fits), X, y = self._seen, self._validated(X, reset=False), np.ravel(y)
-        y = np.where(self._is_unlabeled(y), self.unlabeled, y.astype(object))
-        before, names = self.classes_, getattr(self, "feature_names_in_", None)
-        data = self._training(stack_rows(X_old, X), np.concatenate([y_old, y]))
-        if names is not None:
-            self.feature_names_in_ = names
+        X_old, y_old, fits = self._seen
+        X = stack_rows(X_old, self._validated(X, reset=False))
+        y = np.where(missing, self.unlabeled, y.astype(object))
+        new = copy(self)  # so that a bad batch leaves the stream as it was
+        data = new._training(X, np.concatenate([y_old, y]))
         arrivals = np.broadcast_to([[1.0], [0.0], [0.0]], (len(fits), 3, len(y)))
         fits = np.concatenate([fits, arrivals], axis=2)[..., data.rows]
-        same = np.array_equal(before, self.classes_)
-        return self._fit(data._replace(kernel=self.kernel_), list(fits) if same else None)
+        same = np.array_equal(self.classes_, new.classes_)
+        new._fit(data._replace(kernel=self.kernel_), list(fits) if same else None)
+        vars(self).update(vars(new))  # the stacked rows have no feature names, so ours stay
+        return self
