@@ -19,7 +19,8 @@ from svmref.io.text import FilePath, file_error
 DELIMITERS = "\t;|, "
 
 _is_number = re.compile(r"[-+−]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+−]?\d+)?").fullmatch
-_is_missing = re.compile(r"|\?|-|#?N/?A|NaN|null", re.IGNORECASE).fullmatch
+#: A gap, or what a failed calculation leaves, such as a spreadsheet's #DIV/0!.
+_is_missing = re.compile(r"|\?|-|#?N/?A|NaN|null|[-+]?inf|#[A-Z/0]+[!?]", re.IGNORECASE).fullmatch
 _may_be_thousands = re.compile(r"[-+−]?[1-9]\d{0,2}([.,]\d{3})?").fullmatch
 
 
@@ -35,12 +36,12 @@ def read_table(
     delimiter = max(DELIMITERS, key=lambda delimiter: _fit(text, delimiter))
     size = 8.0 * len(text) + 60 * text.count(delimiter) + 250 * text.count("\n")
     checks.require_memory(size, f"Reading {path}", "Use fewer rows.")
-    rows = list(_rows(path, text, delimiter, strict=True))
-    width = _usual_width(rows)
+    everything = list(_rows(path, text, delimiter, strict=True))
+    width = _usual_width(everything)
     if width < 2:
         cause = "found neither LIBSVM text nor a table of features and labels."
-        raise file_error(path, cause if rows else "the file is empty.")
-    names, rows = _split_header(path, rows, width, header)
+        raise file_error(path, cause if everything else "the file is empty.")
+    names, rows = _split_header(path, everything, width, header)
     for row in rows:
         if len(row.cells) != width:
             cause = f"the row ends at column {len(row.cells)}, and other rows at column {width}."
@@ -50,6 +51,12 @@ def read_table(
     features = [j for j in range(width) if j != target and not _is_margin(j, names, rows)]
     if not features:
         raise file_error(path, "there is no column of features.")
+    if names and not names[0] and 0 in features:
+        raise file_error(path, "column 1 has no name. Name it if it is a feature, or remove it.")
+    labels = {row.cells[target] for row in rows}
+    for line, title in everything[: -len(rows) - bool(names)]:
+        if not labels.isdisjoint(title[target : target + 1]):
+            raise file_error(path, "the row has a label and no features. Fill or delete it.", line)
     for row in rows:
         for j in [*features, target]:
             if not (row.cells[j] if j == target else _is_number(row.cells[j])):
@@ -57,7 +64,7 @@ def read_table(
     if header is None:
         _refuse_doubtful_header(path, names, rows, features, target)
 
-    numeric = _has_numeric_labels(path, rows, target)
+    numeric = _has_numeric_labels(path, rows, target, labels)
     values = _numbers(path, rows, features + [target] * numeric, delimiter, decimal)
     if numeric:
         return values[:, :-1].copy(), values[:, -1].copy()
@@ -131,6 +138,8 @@ def _split_header(
     if not header:
         return None, rows[first:]
     line, names = rows[first]
+    if names[0] == "#" and len(names) > width:  # as numpy.savetxt writes a header
+        names = names[1:]
     if first + 1 == len(rows):
         raise file_error(path, "there is a header but no data.", line)
     if len(names) != width:
@@ -170,12 +179,13 @@ def _is_margin(j: int, names: list[str] | None, rows: list[Row]) -> bool:
 def _fault(row: Row, j: int, names: list[str] | None, is_first: bool) -> str:
     column, cell = f"column {j + 1}" + (f" ({names[j]!r})" if names else ""), row.cells[j]
     if _is_missing(cell):
-        return f"{column} has no value{f' ({cell!r})' if cell else ''}. Fill it or delete the row."
-    cause = f"{column} holds {cell[:40]!r}, but features must be plain numbers, such as -1234.5."
-    if is_first:
-        cause += " If that column holds the labels, name it with --label."
-        cause += "" if names else " If this line is a header, say so with --header."
-    return cause
+        cause = f"has no value{f' ({cell!r})' if cell else ''}. Fill it or delete the row."
+    else:
+        cause = f"holds {cell[:40]!r}, but features must be plain numbers, such as -1234.5."
+        cause += " If that column holds the labels, name it with --label." * is_first
+    if is_first and not names:
+        cause += " If this line is a header, say so with --header."
+    return f"{column} {cause}"
 
 
 def _refuse_doubtful_header(
@@ -187,21 +197,23 @@ def _refuse_doubtful_header(
         doubtful = names[target] in counts and all(_is_missing(names[j]) for j in features)
     else:
         first = rows[0].cells
+        own, once = first[target], [label for label, count in counts.items() if count == 1]
+        words = [label for label in counts if not _is_number(label)]
         counting = [[str(start + i) for i in range(len(features))] for start in (0, 1)]
-        alone = [label for label, count in counts.items() if count == 1]
-        if len(features) > 2 and [first[j] for j in features] in counting:
-            doubtful = first[target] in alone
+        if len(first) > 2 and first == [str(j) for j in range(len(first))]:  # pandas' default
+            doubtful = len(first) > 3 or own in once
+        elif len(features) > 2 and [first[j] for j in features] in counting:
+            doubtful = own in once
         else:
-            odd_one = len(rows) > 10 and alone == [first[target]]
-            doubtful = odd_one and not _is_number(first[target])
+            stands_out = len(rows) > 10 * len(once) or len(words) == 1 < len(counts)
+            doubtful = stands_out and own in once and own in words
     if doubtful:
         cause = "the first row may be a header or data. Say which with --header or --no-header."
         raise file_error(path, cause)
 
 
-def _has_numeric_labels(path: FilePath, rows: list[Row], target: int) -> bool:
+def _has_numeric_labels(path: FilePath, rows: list[Row], target: int, labels: set[str]) -> bool:
     """Whether the labels are numbers. Codes such as 007, or too long for a float, stay text."""
-    labels = {row.cells[target] for row in rows}
     words = {label for label in labels if not _is_number(label)}
     if words and words != labels and all(map(_is_missing, words)):
         row = next(row for row in rows if row.cells[target] in words)
