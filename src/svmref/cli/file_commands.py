@@ -63,7 +63,10 @@ def _problem_in(path: Path | None) -> dict[str, Any] | None:
 
 def _read(path: Path, label: Label, **options: Any) -> tuple[Matrix, Array]:
     with progress(f"Reading {path}"):
-        return read_data(path, label, **options)
+        X, y = read_data(path, label, **options)
+    with blaming(path):
+        checks.matrix(X)  # refuses a huge feature index before anything allocates for it
+    return X, y
 
 
 def _write_model(
