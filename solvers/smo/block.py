@@ -11,6 +11,7 @@ from svmref import panels
 from svmref.arrays import Array
 from svmref.embedding import PanelPoints
 from svmref.points import Points
+from svmref.solvers.smo import inner
 
 #: Panels of more entries than this leave the processor's caches, and one row is no longer cheap.
 _PANEL_ENTRIES = 2**20
@@ -40,4 +41,6 @@ class Block(NamedTuple):
 
 def most_on_demand(points: Points) -> int:
     """Return the most rows that a block can have for them to be computed on demand."""
-    return _PANEL_ENTRIES // points.d if isinstance(points, PanelPoints) else 0
+    if not isinstance(points, PanelPoints):
+        return 0
+    return min(_PANEL_ENTRIES // points.d, inner.MAX_BLOCK)

@@ -89,8 +89,13 @@ class State:
 
         #: Whether the Hessian in β is the kernel matrix, but for the offset and the ridge.
         self.plain = qp.outputs == 1 and bool((self.weights == 1).all())
+        if (
+            qp.size > max(most_on_demand(points) * self.plain, STORED_ROWS)
+            and not qp.gram.is_linear
+        ):
+            points = with_cache(points, cache_size)
         #: The largest block whose Hessian can be computed as it is needed.
-        self.on_demand = min(most_on_demand(points), inner.MAX_BLOCK) if self.plain else 0
+        self.on_demand = most_on_demand(points) if self.plain else 0
         #: Whether, besides, the variables are the rows in their order.
         self.one_to_one = self.plain and self.groups <= 1 and qp.size == qp.gram.n
         #: The whole Hessian, if that is a stored kernel matrix and small enough for one block.
@@ -104,8 +109,6 @@ class State:
             and (not self.paired or np.array_equal(self.group, qp.rows))
         )
 
-        if qp.size > max(self.on_demand, STORED_ROWS) and not qp.gram.is_linear:
-            points = with_cache(points, cache_size)
         self.scores = Scores(points, start.coef, start.scores)
         self.terms, self.steps, self.objective = np.arange(qp.size), 0, start.objective
         self.met_goal = False  # in the last block

@@ -134,6 +134,8 @@ def test_only_max_iter_returns_less(kernel, n):
 
 
 @pytest.mark.parametrize("megabytes", [1e-3, 2, 500])
-def test_wide_data_with_no_cache_a_full_one_and_an_ample_one(megabytes):
-    problem = SoftMargin(*noisy(1500, 120), C=3, kernel=RBF(0.01))
+@pytest.mark.parametrize("d", [80, 120], ids=["panels", "BLAS"])
+def test_wide_data_with_no_cache_a_full_one_and_an_ample_one(d, megabytes, monkeypatch):
+    monkeypatch.setattr("svmref.solvers.smo.inner.MAX_BLOCK", 1200)
+    problem = SoftMargin(*noisy(1500, d), C=3, kernel=RBF(0.01))
     assert max(recomputed(solve(problem, "smo", cache_size=megabytes))) <= 1e-3
