@@ -9,7 +9,7 @@ import pytest
 import battery
 import svmref
 from svmref import RBF, InputError, certify, solve
-from svmref.formulations import EpsilonRegression, HardMargin, OneClass, SoftMargin
+from svmref.formulations import EpsilonRegression, HardMargin, NuMargin, OneClass, SoftMargin
 from svmref.oracle import planted
 
 THREE = [[3, 3], [4, 3], [1, 1]], [1, 1, -1]
@@ -175,3 +175,32 @@ def test_memory_does_not_grow_with_the_square_of_the_rows(rng):
 def test_bad_answers_are_named(answer, message):
     with pytest.raises(InputError, match=message):
         certify(SoftMargin(*THREE), **answer)
+
+
+@both_arithmetics
+@pytest.mark.parametrize("method", [NuMargin, OneClass])
+@pytest.mark.parametrize("kernel", [svmref.Linear(), svmref.Polynomial(1, 1.0, 0.0)], ids=repr)
+def test_one_far_row_cannot_hide_a_gap(method, kernel, exact):
+    X, y = np.array([[1.0], [3], [1e9], [-1], [-3], [-4]]), np.repeat([1, -1], 3)
+    if method is NuMargin:
+        problem, alpha = NuMargin(X, y, 1 / 3, kernel=kernel), [0, 1, 0, 0, 1, 0]
+    else:
+        problem, alpha = OneClass(abs(X), 1 / 6, kernel=kernel), [0, 1, 0, 0, 0, 0]
+    assert certify(problem, alpha=alpha, exact=exact).verdict() == "suboptimal"
+
+
+@both_arithmetics
+def test_one_long_column_cannot_hide_a_gap(exact):
+    X = [[x, sign * 2**30] for x in (1, 3, -1, -3) for sign in (1, -1)]
+    problem = NuMargin(X, np.repeat([1, -1], 4), nu=1 / 4)
+    nearest, farthest = np.tile([0.5, 0.5, 0, 0], 2), np.tile([0, 0, 0.5, 0.5], 2)
+    assert certify(problem, alpha=nearest, exact=exact).primal == pytest.approx(-2)
+    assert certify(problem, alpha=farthest, exact=exact).verdict() != "optimal"
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1, 1e6])
+def test_an_optimum_of_zero_passes(scale, rng):
+    problem = NuMargin(scale * rng.normal(size=(30, 2)), np.tile([1, -1], 15), nu=0.2)
+    found = solve(problem)
+    assert abs(found.objective) < 1e-12 * scale**2
+    assert certify(problem, alpha=found.alpha, b=found.b).verdict() == "optimal"

@@ -9,7 +9,7 @@ import numpy as np
 
 from svmref.arrays import EPS, Array, squared_norms
 from svmref.formulations import Formulation
-from svmref.qp import Point, StandardQP
+from svmref.qp import Point
 
 
 def blur_of_weights(problem: Formulation, w: Array, b: Array) -> float:
@@ -37,6 +37,15 @@ def cost_of(blur: float, point: Point, gradient: Array) -> float:
     return float(4 * blur * (np.abs(point.a).sum() + width[at_kink].sum() + blur * curvature))
 
 
-def zero_level(qp: StandardQP) -> float:
-    """Return the objective that is zero to rounding. Only the problem sets it, never the answer."""
-    return float(16 * EPS * qp.gram.largest * np.abs(qp.equalities.total).sum() ** 2)
+def is_zero(objective: float, point: Point) -> bool:
+    """Say whether an objective is zero to rounding, as the optimum of a ν method can be.
+
+    A typical row sets the level. The largest would let one far row hide any gap.
+    """
+    gram, mass = point.qp.gram, np.abs(point.qp.equalities.total).sum()
+    sizes = np.abs(gram.diagonal[gram.diagonal != 0])
+    longest_w2 = np.median(sizes) * mass**2 if len(sizes) else 0.0
+    # An explicit w is known to twice the digits of ‖w‖², so one long column cannot hide a gap.
+    if gram.is_linear and point.norm2 > (1e4 * EPS) ** 2 * longest_w2:
+        return bool(objective == 0)
+    return bool(objective <= 16 * EPS * longest_w2)
