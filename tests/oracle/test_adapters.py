@@ -94,8 +94,11 @@ def test_intelex(name, k, empty_columns, rng):
 def test_what_cannot_be_certified_is_named(rng):
     X, y = data(PEERS[0], 2, rng)
     fitted = svm.SVC().fit(X, y)
+    empty = svm.SVC().fit(X, y)
+    empty.intercept_ = np.array([])
     for arguments, message in [
         ((svm.SVC(), X, y), "not a fitted SVM"),
+        ((empty, X, y), "holds no model"),
         ((fitted, X[1:], y[1:]), "not fitted on data of shape"),
         ((fitted, X + 1, y), "not rows of X"),
         ((fitted, X), "y must have 36"),

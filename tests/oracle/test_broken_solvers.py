@@ -168,3 +168,11 @@ def test_shrinking_finds_the_fewest_rows():
     assert (small.n, (problem.X[17] == small.X).all(axis=1).sum()) == (3, 2)
     with pytest.raises(InputError, match="nothing to shrink"):
         oracle.shrink(good, problem)
+
+
+def test_an_inexact_answer_inside_its_box_is_not_said_to_ignore_C():
+    problem = CASES["planted-30x3-C1e+06-apart-0"].problem
+    alpha, b = good(problem)
+    found = oracle.diagnose(problem, alpha=alpha * (1 - 1e-8), b=b)
+    assert found.report.verdict() == "suboptimal"
+    assert found.cause != "no upper bound"

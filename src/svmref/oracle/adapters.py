@@ -55,6 +55,8 @@ def machines_of(fitted: Any, X: Any, y: Any = None, sample_weight: Any = None) -
     name = type(fitted).__name__
     if not hasattr(fitted, "intercept_"):
         raise InputError(f"{name} is not a fitted SVM: it has no intercept_.")
+    if not np.size(fitted.intercept_):  # scikit-learn-intelex, when it finds no support vector
+        raise InputError(f"This {name} holds no model: its intercept_ is empty.")
     X = checks.matrix(X)
     n, d = X.shape
     if getattr(fitted, "n_features_in_", d) != d or getattr(fitted, "shape_fit_", [n])[0] != n:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+import joblib
+
 from svmref import checks
 from svmref.certificate import Report
 from svmref.errors import InputError, SVMError
@@ -103,16 +105,21 @@ def grade(case: Case, answer: Any, tol: float = 1e-6) -> Outcome:
     return Outcome(case, "wrong", f"{gap}; {found.cause}: {found.explanation}", report)
 
 
+def _attempt(solver: Solver, case: Case, tol: float) -> Outcome:
+    try:
+        answer = Answer.from_solver(solver, case.problem)
+    except Exception as error:
+        return Outcome(case, "crashed", f"{type(error).__name__}: {error}")
+    return grade(case, answer, tol)
+
+
 def conform(
     solver: Solver, chosen: Iterable[Case] | None = None, tol: float = 1e-6
 ) -> list[Outcome]:
-    """Grade ``solver(problem)`` on some cases, by default all. There is no time limit."""
-    outcomes = []
-    for case in cases() if chosen is None else chosen:
-        try:
-            answer = Answer.from_solver(solver, case.problem)
-        except Exception as error:
-            outcomes.append(Outcome(case, "crashed", f"{type(error).__name__}: {error}"))
-        else:
-            outcomes.append(grade(case, answer, tol))
-    return outcomes
+    """Grade ``solver(problem)`` on some cases, by default all. There is no time limit.
+
+    The solver need not be thread-safe, so cases run in turn unless ``joblib.parallel_config``
+    says otherwise.
+    """
+    chosen = cases() if chosen is None else chosen
+    return list(joblib.Parallel()(joblib.delayed(_attempt)(solver, case, tol) for case in chosen))
