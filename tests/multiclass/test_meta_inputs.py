@@ -169,6 +169,7 @@ def test_a_failed_fit_names_the_users_rows_and_leaves_the_last_fit_whole():
         (OneVsOne(SVR()), "takes an svmref classifier"),
         (RoundedRegression(SVC()), "takes an svmref regressor"),
         (ClassSpheres(SVC()), "one-class model"),
+        (OneVsRest(svmref.TransductiveSVC()), "a label for every row"),
         (NearestPlane(SVC()), "a plane per class"),
         (PrunedOneVsOne(svmref.LeastSquaresSVC()), "needs an SVC"),
         (PrunedOneVsOne(SVC(), keep=30), "at most 1"),
@@ -206,6 +207,11 @@ def test_bad_arguments_name_their_cause(model, message):
     given = getattr(model.estimator, "kernel", "") == "precomputed"
     with pytest.raises(InputError, match=message):
         model.fit(X @ X.T if given else X, [0, 0, 1, 1, 2, 2])
+
+
+def test_similarity_takes_an_estimator_with_no_class_weights():
+    X, y = [[0], [0.5], [4], [4.5], [8], [8.5]], [0, 0, 1, 1, 2, 2]
+    assert SimilarityKNN(svmref.NuSVC(), n_neighbors=1).fit(X, y).score(X, y) == 1
 
 
 def test_bad_data_names_its_cause():

@@ -5,14 +5,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from svmref.arrays import EPS, Array
-from svmref.errors import InputError
-from svmref.estimators.base import SVMClassifier, Training
+from svmref.arrays import Array
+from svmref.estimators.base import Training
+from svmref.estimators.binary import BinaryClassifier
 from svmref.formulations import LeastSquaresTwin, Nonparallel, Twin
+from svmref.multiclass.planes import divisors
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class NearerPlaneClassifier(SVMClassifier):
+class NearerPlaneClassifier(BinaryClassifier):
     """A binary classifier with a plane per class. The first plane belongs to ``classes_[1]``.
 
     ``normalize`` divides each |f_j(x)| by ‖w_j‖, which makes it a distance. Some implementations
@@ -21,23 +22,13 @@ class NearerPlaneClassifier(SVMClassifier):
 
     normalize: bool = True
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
-
     def _problem(self, data: Training) -> Any:
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit and certify both planes."""
         before = getattr(self, "_labels", None) if self.warm_start else None
-        data = self._training(X, y)
-        if len(self.classes_) > 2:
-            raise InputError(
-                f"Only binary classification is supported, and y has {len(self.classes_)} classes. "
-                f"Use svmref.multiclass.OneVsOne({type(self).__name__}())."
-            )
+        data = self._binary_training(X, y)
         problem = self._problem(data)
         same = before is not None and np.array_equal(before, data.y)
         solution = self._solve(problem, self.alpha_ if same else None)
@@ -49,10 +40,7 @@ class NearerPlaneClassifier(SVMClassifier):
 
     def plane_distances(self, X: Any) -> Array:
         """Return how far each row is from the plane of each class, in the order of ``classes_``."""
-        distances = np.abs(self._outputs(X))
-        # A plane with w = 0 has no distance, so then neither value is divided.
-        if self.normalize and self.plane_norms_.min() > 1e4 * EPS * self.plane_norms_.max():
-            distances /= self.plane_norms_
+        distances = np.abs(self._outputs(X)) / divisors(self.plane_norms_, self.normalize)
         return np.asarray(distances[:, ::-1])
 
     def _scores(self, X: Any) -> Array:

@@ -103,6 +103,11 @@ class MetaClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                 f"{type(self).__name__} takes an svmref {described}, not {self.estimator!r}. "
                 "Steps such as scaling go before it, in a pipeline."
             )
+        if hasattr(self.estimator, "unlabeled"):
+            raise InputError(
+                f"{type(self).__name__} needs a label for every row. Use {self.estimator!r} by "
+                "itself: it fits many classes one against the rest."
+            )
         if getattr(self.estimator, "gammas", None) is not None:
             raise InputError(
                 "The machines share one kernel, so they cannot each choose from gammas. Search "

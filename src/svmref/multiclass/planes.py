@@ -11,12 +11,17 @@ from svmref.multiclass.one_vs_rest import rest_splits
 from svmref.multiclass.task import Task
 
 
-class _PlanePerClass(Decomposition):
-    """Fits each class against the rest, and uses one of the two planes.
+def divisors(norms: Array, normalize: bool) -> Array:
+    """Return what turns each plane's |f| into a distance, given the norms ‖w‖.
 
     If some plane has w = 0, as a linear one can for a class amid the others, it has no distance.
-    The values |f| are then compared as they are, which is the binary estimator's rule too.
+    The values |f| are then compared as they are.
     """
+    return norms if normalize and norms.min() > 1e4 * EPS * norms.max() else np.ones(len(norms))
+
+
+class _PlanePerClass(Decomposition):
+    """Fits each class against the rest, and uses one of the two planes."""
 
     _plane: ClassVar[int]  # 0 passes near the class, and 1 near the rest
 
@@ -29,8 +34,7 @@ class _PlanePerClass(Decomposition):
         splits = rest_splits(task.k)
         estimators = self._keep(task, splits, task.fit(splits))
         norms = np.array([fitted.plane_norms_[self._plane] for fitted in estimators])
-        divide = task.estimator.normalize and norms.min() > 1e4 * EPS * norms.max()
-        self._norms = norms if divide else np.ones(len(norms))
+        self._norms = divisors(norms, task.estimator.normalize)
         return estimators
 
     def _scores(self, X: Matrix) -> Array:

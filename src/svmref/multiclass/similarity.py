@@ -65,7 +65,7 @@ class SimilarityKNN(MetaClassifier):
         i, j, weight = i[weight > 0], j[weight > 0], weight[weight > 0]
 
         g = clone(self.estimator).set_params(n_jobs=None)  # γ is to be fixed on the differences
-        if hasattr(g, "class_weight"):
+        if "class_weight" in g.get_params():
             g.set_params(class_weight="balanced")
         weighted = {} if task.weight is None else {"sample_weight": weight}
         g.fit(abs(task.X[i] - task.X[j]), np.where(task.y[i] == task.y[j], 1, -1), **weighted)
