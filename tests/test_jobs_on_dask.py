@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.datasets import load_digits, load_iris
 from sklearn.model_selection import cross_val_score
 
-from svmref import SVC, SVCCV, NotSeparableError
+from svmref import SVC, SVCCV, NotSeparableError, oracle, solve
 from svmref.jobs import run_jobs
 from svmref.multiclass import DecisionDAG, OneVsRest
 
@@ -49,6 +49,15 @@ def test_strategies_and_searches_equal_those_of_one_process(client, model):
     with joblib.parallel_config(backend="dask"):
         remote = clone(model).fit(X, y).decision_function(X)
     np.testing.assert_allclose(remote, clone(model).fit(X, y).decision_function(X), atol=1e-12)
+
+
+def test_conformance_cases_equal_those_of_one_process(client):
+    chosen = oracle.cases("c-svc", 30, exclude="beyond-float64")[:6]
+    with joblib.parallel_config(backend="dask"), distributed.get_task_stream(client) as stream:
+        remote = oracle.conform(solve, chosen)
+    assert stream.data
+    assert [outcome.result for outcome in remote] == ["passed"] * 6
+    assert [o.detail for o in remote] == [o.detail for o in oracle.conform(solve, chosen)]
 
 
 def test_each_worker_receives_the_data_once(client, tmp_path):
