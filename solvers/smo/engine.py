@@ -30,6 +30,7 @@ class _Blocks:
         self.whole = max(state.on_demand, self.least)
         if state.ready is not None or size <= BLOCK:
             self.whole = size
+        self.by_rows = state.by_rows
         self.breadth, self.moving, self.kept = 1.0, 0.0, np.arange(0)
 
     def _positions(self, terms: Array) -> Array:
@@ -50,11 +51,12 @@ class _Blocks:
     def solve_some(self, survey: Survey, goal: float, limit: int) -> Move:
         """Take the most urgent variables, and the most restless ones of the last block."""
         state, kept = self.state, self._positions(self.kept)
-        if state.by_rows:
+        if self.by_rows:
             rows = state.qp.rows[state.terms]
             block = choose_rows(survey, rows, kept, BLOCK)
             move = state.solve_rows(survey, block, goal, min(limit, 20 * len(block)))
             self.kept = state.terms[state.restless(move, BLOCK // 2)]
+            self.by_rows = state.met_goal  # on a kernel of low rank, sweeps crawl
             return move
         # Free variables left outside the block undo its work, so it grows with their number.
         size = min(max(survey.free, self.least), BLOCK)

@@ -194,7 +194,8 @@ class State:
             K += qp.offset + self.rho
         v, beta, box = pulls.copy(), self.beta[terms], (self.lower[terms], self.upper[terms])
         directions = self.classes[terms], self.weights[terms], qp.outputs
-        self.steps += row_steps(K, starts, *directions, self.paired, v, beta, *box, goal, limit)
+        taken = row_steps(K, starts, *directions, self.paired, v, beta, *box, goal, limit)
+        self.steps, self.met_goal = self.steps + taken, taken < limit
         return self._move(block, beta, pulls + v, None)
 
     def _pulls_in(self, survey: Survey, block: Array) -> Array:
