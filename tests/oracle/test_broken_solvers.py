@@ -170,9 +170,8 @@ def test_shrinking_finds_the_fewest_rows():
         oracle.shrink(good, problem)
 
 
-def test_an_inexact_answer_inside_its_box_is_not_said_to_ignore_C():
+def test_an_inexact_answer_on_separable_rows_is_not_blamed_on_the_penalty():
     problem = CASES["planted-30x3-C1e+06-apart-0"].problem
     alpha, b = good(problem)
     found = oracle.diagnose(problem, alpha=alpha * (1 - 1e-8), b=b)
-    assert found.report.verdict() == "suboptimal"
-    assert found.cause != "no upper bound"
+    assert found.cause == "stopped early"

@@ -106,3 +106,8 @@ def test_cases_run_on_the_configured_cluster():
         remote = oracle.conform(elsewhere, chosen)
     local = oracle.conform(solve, chosen)
     assert [(o.case.name, *o[1:3]) for o in remote] == [(o.case.name, *o[1:3]) for o in local]
+
+
+def test_a_solver_may_return_its_multipliers_alone():
+    (outcome,) = oracle.conform(lambda problem: solve(problem).alpha, oracle.cases("c-svc", 4)[:1])
+    assert outcome.result == "passed"

@@ -190,3 +190,13 @@ def test_fuzzed_files_are_judged_or_named(kind, tmp_path, request, rng):
             messages.append(str(error))
     assert len(messages) > 50
     assert all(message.startswith(str(path)) and "\n" not in message for message in messages)
+
+
+def test_an_answer_for_other_classes_is_refused(tmp_path):
+    X, path = [[3, 3], [4, 3], [1, 1]], tmp_path / "answer.json"
+    path.write_text('{"alpha": [0.25, 0, 0.25], "b": -2, "classes": ["no", "yes"]}')
+    problem = {"method": "hard-margin", "kernel": {"name": "linear"}}
+    report = oracle.certify_model(path, X, ["yes", "yes", "no"], problem=problem)
+    assert report.verdict() == "optimal"
+    with pytest.raises(InputError, match=r"classes are .*'no'.* the data's are \[0, 1\]"):
+        oracle.certify_model(path, X, [1, 1, 0], problem=problem)

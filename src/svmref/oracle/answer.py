@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from svmref.certificate import Report, certify
 from svmref.errors import InputError, NotCertifiedError, NotSeparableError
 from svmref.formulations import Formulation
@@ -23,7 +25,9 @@ class Answer(NamedTuple):
 
     @classmethod
     def of(cls, result: Any) -> "Answer":
-        """Accept ``(alpha, b)``, a mapping, or an object such as a :class:`~svmref.Solution`."""
+        """Accept an array ``alpha``, ``(alpha, b)``, a mapping, or an object with those names."""
+        if isinstance(result, np.ndarray):
+            return cls(result)
         if isinstance(result, tuple) and len(result) <= len(cls._fields):
             return cls(*result)
         if isinstance(result, Mapping):

@@ -33,12 +33,21 @@ def _misfit(report: Report) -> float:
     return max(report.relative_gap, report.rounding, report.residuals.relative)
 
 
-def _tried(problem: Formulation, answer: Answer) -> Iterator[tuple[float, Suspect]]:
+def _only_forgives(other: Report, report: Report, tol: float) -> bool:
+    """Say whether another problem merely charges less for the same error, as a smaller C does."""
+    if other.problem is report.problem or report.residuals.relative > tol:
+        return False
+    return other.kkt_violation > report.kkt_violation / 2
+
+
+def _tried(report: Report, answer: Answer, tol: float) -> Iterator[tuple[float, Suspect]]:
     for neighbours in NEIGHBOURS:
         with suppress(SVMError):  # a neighbour that is no valid problem explains nothing
-            for suspect in neighbours(problem, answer):
+            for suspect in neighbours(report.problem, answer):
                 with suppress(SVMError):
-                    yield _misfit(suspect.answer.report(suspect.problem)), suspect
+                    other = suspect.answer.report(suspect.problem)
+                    if answer.alpha is None or not _only_forgives(other, report, tol):
+                        yield _misfit(other), suspect
 
 
 def _without_suspect(report: Report, answer: Answer, tol: float) -> tuple[str, str]:
@@ -78,7 +87,7 @@ def diagnose(
     # A suspect must be solved, or else fit far better: the solver had a tolerance of its own.
     best, limit = None, max(tol, min(_misfit(report) / 30, 1e-2))
     with np.errstate(over="ignore"):
-        for misfit, suspect in _tried(problem, answer):
+        for misfit, suspect in _tried(report, answer, tol):
             if misfit <= limit:
                 best, limit = (suspect, misfit), misfit / 2
             if misfit <= tol / 100:

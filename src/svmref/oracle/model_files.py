@@ -49,7 +49,11 @@ def _machines(path: FilePath, X: Matrix, y: Any, described: Any, given: Any) -> 
     described = described or content.get("problem")
     if described is None:
         raise InputError("The answer does not state its problem. Give a problem file.")
-    yield Posed("the model", formats.rebuild(described, X, y), formats.answer_in(content))
+    problem = formats.rebuild(described, X, y)
+    stated, classes = content.get("classes"), formats.targets(type(problem), y)[1]
+    if stated is not None and classes is not None and stated != classes.tolist():
+        raise InputError(f"Its classes are {stated}, but the data's are {classes.tolist()}.")
+    yield Posed("the model", problem, formats.answer_in(content))
 
 
 def certify_model(

@@ -69,9 +69,7 @@ def biases(problem: Any, answer: Answer) -> Iterator[Suspect]:
 
 def penalties(problem: Any, answer: Answer) -> Iterator[Suspect]:
     """Another convention for C, or for the loss."""
-    # On separable data the hard margin also fits a solver that kept to C, and was merely inexact.
-    bounded = isinstance(problem, SoftMargin) and answer.alpha is not None
-    if bounded and (problem.pack(answer.alpha) > problem.qp.upper).any():
+    if isinstance(problem, SoftMargin) and answer.alpha is not None:
         hard = HardMargin(problem.X, problem.y, problem.bias, kernel=problem.kernel)
         yield Suspect("no upper bound", "it solves the hard margin: C is ignored", hard, answer)
     names = [
