@@ -20,7 +20,7 @@ import worker
 from jobs import JOBS
 
 #: A peer is stopped after this many seconds, or when another peer has beaten it twice over.
-PATIENCE = 150
+PATIENCE = 60
 #: A peer whose gap is over our promise is timed again, at the first of these that meets it.
 TIGHTER = (1e-4, 1e-5, 1e-6)
 
@@ -60,14 +60,14 @@ def measure(index, contestants):
             stopped[name] = limit
     for turn in range(3):
         for name, taken in seconds.items():
-            if taken < 1 or (taken < 8 and turn == 0):
+            if taken < 1 or (taken < 4 and turn == 0):
                 again, size = contestants[name](worker.run, int(np.clip(0.1 / taken, 1, 200)))
                 seconds[name], memory[name] = min(taken, again), max(size, memory[name])
     return seconds, memory, stopped
 
 
 def quality(found):
-    return "" if found is None else f"{found[0]:.0e} / {found[1]:.0e}"
+    return "" if found is None else f"{found[0]:.0e} / {found[1]:.0e}".replace("nan", "–")
 
 
 def compare(index, pool):

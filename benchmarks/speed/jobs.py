@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import NamedTuple
 
 import numpy as np
+from joblib import Parallel, delayed
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import GridSearchCV
 
@@ -50,7 +51,9 @@ def versus(group, data, kind="SVC", action=fit, note="", **options):
         peers["intelex"] = partial(action, "sklearnex.svm", kind, options)
         if data in ("a9a", "w8a", "reuters_acq", "mushrooms"):
             peers["intelex dense"] = peers["intelex"]
-    peers["scikit-learn"] = partial(action, "sklearn.svm", kind, options)
+    # LIBSVM would need minutes to fit the models that it is then slowest to predict with.
+    if not (group == "prediction" and data in ("a9a", "wide 10k×784")):
+        peers["scikit-learn"] = partial(action, "sklearn.svm", kind, options)
     ours = partial(action, "svmref", kind, options)
     return Job(group, data, describe(kind, options) + note, ours, peers)
 
@@ -59,10 +62,11 @@ def penalised(data, C):
     """LIBLINEAR's default stop is far looser than ours: it gets the loosest that is as good."""
 
     def tightened(X, y):
+        reached = hinge_objective(ours(X, y)(), X, y, C)
         for tol in (1e-1, 3e-2, 1e-2, 3e-3, 1e-3, 1e-4):
-            options = {"C": C, "loss": "hinge", "tol": tol, "max_iter": 10**6, "random_state": 0}
+            options = {"C": C, "loss": "hinge", "tol": tol, "max_iter": 20_000, "random_state": 0}
             call = fit("sklearn.svm", "LinearSVC", options, X, y)
-            if hinge_objective(call(), X, y, C) <= hinge_objective(ours(X, y)(), X, y, C):
+            if hinge_objective(call(), X, y, C) <= reached:
                 break
         return call
 
@@ -85,6 +89,20 @@ def search(data):
     ours = partial(fit, "svmref", "SVCCV", {"Cs": Cs, "gammas": gammas})
     peers = {"GridSearchCV": lambda X, y: partial(peer.fit, X, y)}
     return Job("grid search", data, "6 C × 3 γ × 5 folds", ours, peers)
+
+
+def path(data, gamma):
+    Cs = [0.25, 1, 4, 16, 64, 256]
+
+    def ours(X, y):
+        kernel = svmref.RBF(gamma)
+        return lambda: svmref.solve_path(formulations.SoftMargin(X, signs(y), kernel=kernel), Cs)
+
+    def peer(X, y):
+        fits = [delayed(fit("sklearn.svm", "SVC", {"C": C, "gamma": gamma}, X, y))() for C in Cs]
+        return lambda: Parallel(-1, prefer="threads")(fits)
+
+    return Job("grid search", data, "a path over 6 C", ours, {"scikit-learn, in parallel": peer})
 
 
 def all_in_one(data, kind, **options):
@@ -207,6 +225,7 @@ JOBS = [
     tight("letter A-M", C=16, gamma=1),
     search("spam"),
     search("satimage"),
+    path("spam", 0.5),
     all_in_one("satimage", "WestonWatkinsSVC", C=4, gamma=1),
     all_in_one("usps", "WestonWatkinsSVC", C=4, gamma=1 / 128),
     all_in_one("letter", "WestonWatkinsSVC", C=1, gamma=4),

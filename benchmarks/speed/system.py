@@ -1,9 +1,10 @@
-"""Start-up, compilation, memory and scaling, each in a new process.
+"""Start-up, compilation, Ctrl-C, memory and scaling, each in a new process.
 
 python benchmarks/speed/system.py
 """
 
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -31,6 +32,26 @@ before, start = megabytes("VmRSS"), time.perf_counter()
 model = SVC(**{options}).fit(X, y)
 print(time.perf_counter() - start, megabytes("VmHWM") - before, len(model.support_))
 """
+ENDLESS = """
+import signal, numpy as np, svmref
+signal.signal(signal.SIGINT, signal.default_int_handler)
+X = np.random.default_rng(0).normal(size=(200_000, 20))
+try:
+    svmref.SVC(C=1000, verbose=True).fit(X, np.arange(len(X)) % 2)
+except KeyboardInterrupt:
+    print("stopped", flush=True)
+"""
+
+
+def seconds_to_stop():
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", ENDLESS], **pipes) as child:
+        next(line for line in child.stderr if "steps" in line)
+        time.sleep(1)
+        start = time.perf_counter()
+        child.send_signal(signal.SIGINT)
+        child.stdout.readline()
+        return time.perf_counter() - start
 
 
 def run(code, **environment):
@@ -51,6 +72,7 @@ def main():
         with tempfile.TemporaryDirectory() as empty:
             first, second = (run(code, NUMBA_CACHE_DIR=empty)[0] for _ in range(2))
         print(f"Compiling for a first fit of {name} rows: {first - second:.1f} s", flush=True)
+    print(f"Ctrl-C in a fit of 200,000 rows: {seconds_to_stop():.2f} s", flush=True)
     for module, options in ("svmref", {}), ("sklearnex.svm", {"cache_size": 2000}):
         (small, *_), (large, added, support) = (
             run(LARGE.format(module=module, rows=rows, options=options))[1]

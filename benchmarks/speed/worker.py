@@ -5,10 +5,12 @@ import time
 import warnings
 from pathlib import Path
 
+import numpy as np
 from datasets import load
-from jobs import JOBS
+from jobs import JOBS, hinge_objective
+from sklearn.svm import LinearSVC
 
-from svmref import SVMError
+from svmref import SVC, SVMError
 from svmref.oracle import certify_estimator
 
 state = {}
@@ -44,6 +46,10 @@ def run(repeats):
 def judge():
     """Recompute the relative gap and KKT violation of the last result, if it is a fitted SVM."""
     result = state["result"]
+    if isinstance(result, LinearSVC):  # it has no multipliers, so our fast path gives the bound
+        (X, y), C = state["data"], result.C
+        bound = SVC(kernel="linear", bias="penalized", C=C, tol=1e-7).fit(X, y).certificate_.dual
+        return 1 - bound / hinge_objective(result, X, y, C), np.nan
     try:
         found = getattr(result, "certificate", None) or certify_estimator(result, *state["data"])
     except SVMError:
