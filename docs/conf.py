@@ -10,7 +10,7 @@ autodoc_typehints = "none"
 autodoc_inherit_docstrings = False
 autodoc_preserve_defaults = True
 # scikit-learn generates these methods, and their text refers to its own manual.
-ROUTED = ("fit", "predict", "score", "decision_function", "score_samples")
+ROUTED = ("fit", "partial_fit", "predict", "score", "decision_function", "score_samples")
 autodoc_default_options = {"exclude-members": ",".join(f"set_{name}_request" for name in ROUTED)}
 add_module_names = False
 napoleon_use_ivar = True
@@ -19,3 +19,16 @@ toc_object_entries_show_parents = "hide"
 html_theme = "furo"
 html_title = "svmref"
 html_show_copyright = False
+
+
+def as_numpydoc(app, what, name, value, options, lines):
+    """Mark up what the docstrings leave plain, so that they read well in a terminal."""
+    if what == "attribute":  # |x| is an absolute value, not a substitution
+        lines[:] = [line.replace("|", r"\|") for line in lines]
+    example = next((i for i, line in enumerate(lines) if line.startswith(">>>")), None)
+    if example and "Parameters" in lines[:example] and "Examples" not in lines:
+        lines[example:example] = ["Examples", "--------"]  # or it is read as one more parameter
+
+
+def setup(app):
+    app.connect("autodoc-process-docstring", as_numpydoc, priority=400)  # before Napoleon

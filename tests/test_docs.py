@@ -48,3 +48,9 @@ def test_every_formulation_has_its_section():
     methods = {name for name, value in vars(formulations).items() if hasattr(value, "primal")}
     shown = set(re.findall(r"autoclass:: svmref\.formulations\.(\w+)", pages))
     assert methods - {"Formulation"} <= shown
+
+
+def test_the_index_leads_to_every_page():
+    index = (ROOT / "docs" / "index.md").read_text(encoding="utf-8")
+    pages = {page.name for page in (ROOT / "docs").glob("*.md")} - {"index.md"}
+    assert pages <= set(re.findall(r"\]\((\w+\.md)\)", index))

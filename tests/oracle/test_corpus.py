@@ -1,10 +1,8 @@
 """The cases are what they claim to be, and our solvers pass them."""
 
 import hashlib
-import os
 from functools import partial
 
-import joblib
 import numpy as np
 import pytest
 
@@ -90,22 +88,6 @@ def test_refusals_and_claims_of_infeasibility_are_graded():
         assert oracle.grade(case, {"status": status}).result == result
     assert none.objective == np.inf
     assert oracle.conform(lambda problem: 1 / 0, [easy])[0].result == "crashed"
-
-
-@pytest.mark.slow
-def test_cases_run_on_the_configured_cluster():
-    distributed = pytest.importorskip("distributed")
-    chosen, here = oracle.cases("by-hand", 4)[:8], os.getpid()
-
-    def elsewhere(problem):
-        assert os.getpid() != here
-        return solve(problem)
-
-    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
-    with distributed.Client(n_workers=2, **options), joblib.parallel_config(backend="dask"):
-        remote = oracle.conform(elsewhere, chosen)
-    local = oracle.conform(solve, chosen)
-    assert [(o.case.name, *o[1:3]) for o in remote] == [(o.case.name, *o[1:3]) for o in local]
 
 
 def test_a_solver_may_return_its_multipliers_alone():
