@@ -79,5 +79,5 @@ class ProgressiveSVC(SearchingClassifier):
         fits = np.concatenate([fits, arrivals], axis=2)[..., data.rows]
         same = np.array_equal(self.classes_, new.classes_)
         new._fit(data._replace(kernel=self.kernel_), list(fits) if same else None)
-        vars(self).update(vars(new))  # the stacked rows have no feature names, so ours stay
+        self.__dict__ |= new.__dict__  # the stacked rows have no feature names, so ours stay
         return self
