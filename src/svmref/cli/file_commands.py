@@ -128,14 +128,8 @@ def solve(
     file_format = checks.choice(file_format or by_name, "--format", ("json", "libsvm"))
     if output is None and file_format == "libsvm":
         raise InputError("A LIBSVM model needs --output.")
-    if (
-        output is not None
-        and output.exists()
-        and any(
-            source is not None and source.exists() and output.samefile(source)
-            for source in (data, problem)
-        )
-    ):
+    inputs = [path for path in (data, problem) if path is not None and path.exists()]
+    if output is not None and output.exists() and any(map(output.samefile, inputs)):
         raise file_error(output, "the output would replace the input.")
     named = {"C": C, "nu": nu, "epsilon": epsilon}
     parameters = {k: v for k, v in named.items() if v is not None} | _assignments(settings, "--set")
@@ -152,10 +146,7 @@ def solve(
 
     with progress("Solving"), blaming(problem or data):
         if output is not None and file_format == "libsvm":
-            found, text = (
-                _write_model(output, described, X, y, {"solver": solver, "tol": tol}),
-                None,
-            )
+            found = _write_model(output, described, X, y, {"solver": solver, "tol": tol})
         else:
             solution = svmref.solve(formats.rebuild(described, X, y), solver, tol=tol)
             classes = formats.targets(type(solution.problem), y)[1]
@@ -163,7 +154,7 @@ def solve(
     if output is None:
         print(text, end="")
         return
-    if text is not None:
+    if file_format == "json":
         write_atomically(output, text)
     stationary = "" if found.convex else " The kernel is indefinite, so it is a stationary point."
     say(f"Wrote {output}. Its relative gap is {found.relative_gap:.1e}.{stationary}")

@@ -83,11 +83,8 @@ def conform(
     checks.positive(tol, "--tol")
     if junit_path is not None and not junit_path.parent.is_dir():
         raise file_error(junit_path, "cannot write: its folder does not exist.")
-    program, chosen, outcomes = (
-        oracle.Program(command, timeout),
-        _chosen(tags, exclude, max_rows),
-        [],
-    )
+    program, chosen = oracle.Program(command, timeout), _chosen(tags, exclude, max_rows)
+    outcomes = []
     with progress("Running the solver", len(chosen)) as step:
         for case in chosen:
             outcomes.append(program.grade(case, tol))
