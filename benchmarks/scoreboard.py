@@ -2,8 +2,8 @@
 
     python benchmarks/scoreboard.py
 
-It needs the ``peers`` extra and a system with fork. Each fit runs in a child process, on one
-thread, and is killed after a limit of CPU time, so a busy machine changes no result.
+It needs the ``peers`` extra and a system with fork. Each fit runs in a child process, and is
+killed after a limit of CPU time, so a busy machine changes only the fits that come close to it.
 """
 
 import argparse
@@ -22,7 +22,6 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-import daal4py
 import numpy as np
 import sklearn.svm
 import sklearnex.svm
@@ -67,6 +66,8 @@ def estimator(module, problem):
     # scikit-learn-intelex hands these to scikit-learn, so they would not test its own solver.
     if kind is None or (module is sklearnex.svm and kernel == "precomputed"):
         return UNSUPPORTED
+    if module is sklearnex.svm:  # on one thread it gets a case wrong that it solves on two
+        arguments["n_jobs"] = 2
     X, y = dense(problem.X).copy(), np.array(given.get("y", np.ones(problem.n)))
     fitted = kind(kernel=kernel, tol=PEER_TOL, **vars(problem.kernel), **arguments)
     fitted.fit(X, y, None if weight is None else weight.copy())
@@ -135,7 +136,6 @@ SOLVERS = {
 def child(solver, cases, seconds, pipe):
     """Send each case's answer, with whatever the solver printed."""
     warnings.simplefilter("always")
-    daal4py.daalinit(1)
     for case in cases:
         with tempfile.TemporaryFile() as log:
             for stream in (1, 2):
