@@ -36,7 +36,7 @@ def evaluated(before: Point, proposal: Proposal) -> Point:
     """Return the point at a proposal that was started from ``before``."""
     qp, gram = before.qp, before.qp.gram
     a = qp.feasible(proposal.a)
-    if proposal.scores is None or gram.is_linear or gram.stored is not None:
+    if proposal.scores is None or gram.is_at_hand:
         return settled(before.moved_to(a, proposal.multipliers))
     coef, scores, rough = qp.coefficients(a), proposal.scores.copy(), np.ones(gram.n, np.bool_)
     change = before.change_to(coef)

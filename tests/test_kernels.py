@@ -10,6 +10,7 @@ from svmref import (
     Linear,
     Polynomial,
     Sigmoid,
+    TooLargeError,
     Wavelet,
     mercer_check,
     repair_gram,
@@ -64,6 +65,11 @@ def test_the_symmetric_product_is_the_plain_one(d, outputs, rng):
     X, coef = rng.normal(size=(2100, d)), rng.normal(size=(2100, outputs))
     found = Embedding(RBF(1 / d), X).points.apply_to_self(coef)
     assert_allclose(found, RBF(1 / d)(X) @ coef, atol=1e-12)
+
+
+def test_a_matrix_that_cannot_fit_is_refused():
+    with pytest.raises(TooLargeError, match="2,000,000 × 2,000,000"):
+        RBF()(np.zeros((2_000_000, 1)))
 
 
 def test_exponential_is_accurate_over_its_whole_range():

@@ -190,6 +190,7 @@ JOBS = [
     kernel_fit("letter", C=16, gamma=4),
     kernel_fit("usps", C=10),
     kernel_fit("pendigits", C=10),
+    kernel_fit("optdigits"),
     kernel_fit("abalone", "SVR", C=10),
     kernel_fit("friedman 20k×10", "SVR", C=10),
     kernel_fit("spam", "NuSVC", nu=0.3),

@@ -28,7 +28,7 @@ class _Blocks:
         self.least = BLOCK if state.on_demand else min(max(size // 8, BLOCK // 4), BLOCK // 2)
         #: So few active variables are all one block.
         self.whole = max(state.on_demand, self.least)
-        if state.ready is not None or size <= BLOCK:
+        if state.ready is not None or (size <= BLOCK and state.qp.gram.is_at_hand):
             self.whole = size
         self.by_rows = state.by_rows
         self.breadth, self.moving, self.kept = 1.0, 0.0, np.arange(0)
@@ -76,9 +76,9 @@ def solve_by_smo(start: Point, request: Request) -> Proposal:
     target, gap, limit, single, settings = request
     gram, size = start.qp.gram, start.qp.size
     # A small stored matrix is used as it is, and then SMO can often finish by itself.
-    single = single and (size > BLOCK // 2 or not (gram.is_linear or gram.stored is not None))
+    single = single and (size > BLOCK // 2 or not gram.is_at_hand)
     state = State(start, gram.single if single else gram.points, settings.cache_size)
-    if size <= BLOCK and not state.linked:
+    if size <= BLOCK and gram.is_at_hand and not state.linked:
         most, floor = min(limit, 200 * size), 8 * EPS * start.qp.unit
         state.solve_block(state.survey(), state.terms, 0.9 * target, most, floor=floor)
         return Proposal(state.sign * state.beta + 0.0, None, state.steps, state.met_goal)

@@ -7,7 +7,6 @@ import numpy as np
 
 from svmref.arrays import Array
 from svmref.equalities import Groups
-from svmref.gram import STORED_ROWS
 from svmref.jit import compiled
 from svmref.points import Points
 from svmref.qp import Point, collect, hessian
@@ -89,10 +88,7 @@ class State:
 
         #: Whether the Hessian in β is the kernel matrix, but for the offset and the ridge.
         self.plain = qp.outputs == 1 and bool((self.weights == 1).all())
-        if (
-            qp.size > max(most_on_demand(points) * self.plain, STORED_ROWS)
-            and not qp.gram.is_linear
-        ):
+        if not qp.gram.is_at_hand and qp.size > most_on_demand(points) * self.plain:
             points = with_cache(points, cache_size)
         #: The largest block whose Hessian can be computed as it is needed.
         self.on_demand = most_on_demand(points) if self.plain else 0

@@ -46,10 +46,11 @@ def _column_sizes(sizes: Array, columns: Array, d: int) -> Array:
 class Gram:
     """K(X, X), with what the solvers and the certificate ask of it.
 
-    ``store=True`` holds the whole matrix, which pays when many problems share it.
+    ``store=True`` holds the whole matrix, which pays when many problems share it. ``store=False``
+    does without it, and so without an exact answer, unless its values are dear.
     """
 
-    def __init__(self, kernel: Kernel, X: Matrix, *, store: bool = False) -> None:
+    def __init__(self, kernel: Kernel, X: Matrix, *, store: bool | None = None) -> None:
         self.kernel, self.X, self.n = kernel, X, int(X.shape[0])
         self.is_linear = type(kernel) is Linear
         self.stored: Array | None = None
@@ -64,7 +65,8 @@ class Gram:
                 self.reach = self.points.reach()
                 called = isinstance(self.points, CalledPoints)
                 # With more features than rows, most rows are support vectors and need every value.
-                most = STORED_DEAR_ROWS if called or X.shape[1] >= self.n else STORED_ROWS
+                dear = called or X.shape[1] >= self.n
+                most = STORED_DEAR_ROWS if dear else 0 if store is False else STORED_ROWS
                 if store or (self.n <= most and not self.is_linear):
                     self._require_room()
                     self._store(_symmetric(self.matrix()) if called else self.points.mirrored())
@@ -79,6 +81,11 @@ class Gram:
 
     def _store(self, K: Array) -> None:
         self.stored, self.points = K, StoredPoints(K, np.arange(self.n))
+
+    @property
+    def is_at_hand(self) -> bool:
+        """Whether products with K need no kernel value computed: it is stored, or linear."""
+        return self.is_linear or self.stored is not None
 
     @cached_property
     def single(self) -> Points:

@@ -35,6 +35,8 @@ class Kernel(ABC):
         Z = X if Z is None else checks.matrix(Z, "Z")
         if X.shape[1] != Z.shape[1]:
             raise InputError(f"X has {X.shape[1]} features, but Z has {Z.shape[1]}.")
+        what = f"A kernel matrix of {X.shape[0]:,} × {Z.shape[0]:,}"
+        checks.require_memory(16.0 * X.shape[0] * Z.shape[0], what, "Take fewer rows at a time.")
         return self.evaluate(X, Z)
 
     @abstractmethod

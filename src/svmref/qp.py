@@ -179,7 +179,7 @@ class Point:
     def moved_to(self, a: Array, hint: Array | None = None) -> Point:
         """Evaluate ``a``, paying only for the rows that have changed if they are few."""
         gram = self.qp.gram
-        if gram.is_linear or gram.stored is not None:
+        if gram.is_at_hand:
             return self.qp.point(a, hint=hint)
         coef = self.qp.coefficients(a)
         change = self.change_to(coef)

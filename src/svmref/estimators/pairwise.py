@@ -12,12 +12,17 @@ from svmref.certificate import Certificate
 from svmref.errors import NotSeparableError
 from svmref.estimators.base import SVMClassifier, Training
 from svmref.formulations import Formulation
+from svmref.gram import Gram
 from svmref.jobs import run_jobs
 from svmref.kernels import Precomputed
 from svmref.machine import Machine
 from svmref.multiclass.pairs import TIES, PairMachine, class_pairs, tally
 from svmref.solvers import Solution, solve
+from svmref.solvers.fast import EXACT_ROWS
+from svmref.solvers.subsets import Subsets
 
+#: In a large fit, a pair of more rows than this is solved to ``tol``: exactness would be dear.
+CHEAP_PAIR = 256
 #: Builds the binary problem from (X, y, kernel=..., sample_weight=...).
 Builder = Callable[..., Formulation]
 
@@ -37,17 +42,23 @@ class PairFit(NamedTuple):
         return cls(machine, solution.certificate, solution.iterations, solution.pivots)
 
 
+def _members(data: Training, pair: tuple[int, int]) -> tuple[Array, Array]:
+    """Return the rows of two classes, and their labels: +1 for the first class."""
+    rows = ((data.y == pair[0]) | (data.y == pair[1])).nonzero()[0]
+    return rows, 2.0 * (data.y[rows] == pair[0]) - 1
+
+
 def pair_problem(
     build: Builder, data: Training, pair: tuple[int, int]
 ) -> tuple[Array, Formulation]:
-    """Return the rows of two classes, and their problem, in which the first class is +1."""
-    rows = np.flatnonzero((data.y == pair[0]) | (data.y == pair[1]))
+    """Return the rows of two classes, and their problem."""
+    rows, y = _members(data, pair)
     X = data.X if len(rows) == len(data.y) else data.kernel.restrict(data.X, rows)
-    y, weight = (
-        2.0 * (data.y[rows] == pair[0]) - 1,
-        None if data.weight is None else data.weight[rows],
-    )
-    return rows, build(X, y, kernel=data.kernel, sample_weight=weight)
+    weight = None if data.weight is None else data.weight[rows]
+    problem = build(X, y, kernel=data.kernel, sample_weight=weight)
+    if len(data.y) > EXACT_ROWS >= len(rows) > CHEAP_PAIR:
+        vars(problem)["gram"] = Gram(problem.kernel, problem.X, store=False)
+    return rows, problem
 
 
 def _fit_pair(
@@ -55,12 +66,20 @@ def _fit_pair(
     data: Training,
     previous: Array | None,
     options: dict[str, Any],
+    subsets: Subsets | None,
     pair: tuple[int, int],
 ) -> PairFit:
-    rows, problem = pair_problem(build, data, pair)
-    start = None
+    (rows, y), start = _members(data, pair), None
     if previous is not None:
-        start = vars(problem)["y"] * previous[rows, _column(data.y[rows], sum(pair))]
+        start = y * previous[rows, _column(data.y[rows], sum(pair))]
+    elif subsets is not None and len(rows) <= subsets.most:
+        beta, b, steps, certificate = subsets.fit(rows, y)
+        if certificate is not None:
+            held = beta.nonzero()[0]
+            parts = rows[held], None, beta[held, None], np.array([b])
+            return PairFit(Machine(data.kernel, data.X.shape[1], *parts), certificate, steps, None)
+        start = y * beta
+    problem = pair_problem(build, data, pair)[1]
     try:
         return PairFit.of(solve(problem, warm_start=start, **options), rows)
     except NotSeparableError as error:
@@ -133,13 +152,18 @@ class PairwiseClassifier(SVMClassifier):
         self.n_support_ = np.bincount(data.y[machine.support], minlength=len(self.classes_))
         return self
 
+    def _subsets(self, data: Training) -> Subsets | None:
+        """Return a short cut for small pairs, if there is one."""
+        return None
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit and certify a machine for each pair of classes."""
         checks.choice(self.ties, "ties", TIES)
         checks.choice(self.decision_function_shape, "decision_function_shape", ("ovr", "ovo"))
         data = self._training(X, y, sample_weight)
         k = len(self.classes_)
-        common = self._builder(), data, self._previous(data, k - 1), self._options()
+        previous, subsets = self._previous(data, k - 1), self._subsets(data) if k > 2 else None
+        common = self._builder(), data, previous, self._options(), subsets
         fits = run_jobs(_fit_pair, common, self._pairs(), self.n_jobs)
         return self._adopt(data, fits)
 

@@ -13,10 +13,12 @@ from sklearn.model_selection import check_cv
 from svmref import checks
 from svmref.arrays import Array, Matrix
 from svmref.errors import InputError
+from svmref.estimators.base import Training
 from svmref.estimators.pairwise import Builder, PairFit, PairwiseClassifier, pair_problem
 from svmref.estimators.svc import SVC
 from svmref.jobs import run_jobs
 from svmref.solvers import solve_path
+from svmref.solvers.subsets import Subsets
 
 
 def _fold_scores(
@@ -68,6 +70,9 @@ class SVCCV(PairwiseClassifier):
 
     def _builder(self) -> Builder:
         return self._candidate(C=self.C_)._builder()
+
+    def _subsets(self, data: Training) -> Subsets | None:
+        return self._candidate(C=self.C_)._subsets(data)
 
     def _gamma(self) -> Any:
         return getattr(self, "gamma_", self.gamma)

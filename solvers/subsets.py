@@ -1,0 +1,110 @@
+"""Many small soft margins on the rows of one Gram matrix, such as the pairs of one-vs-one.
+
+Stating each as a formulation takes longer than solving it. So SMO's inner loop runs directly, and
+the bounds are recomputed in float64. Whatever that does not settle is left to ``solve``.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from svmref.arrays import EPS, Array
+from svmref.certificate import Certificate
+from svmref.equalities import Groups
+from svmref.formulations import SoftMargin
+from svmref.formulations.base import hinge
+from svmref.kernels import RBF, Polynomial
+from svmref.solvers.fast import EXACT_ROWS
+from svmref.solvers.smo import inner
+from svmref.solvers.smo.block import Block, most_on_demand
+from svmref.solvers.solution import ROUNDING_TOL
+
+#: The KKT violation and relative gap under which the crossover would have nothing to add.
+_EXACT = 1e-12
+
+
+class Bounds(NamedTuple):
+    """What a feasible β = y·α proves."""
+
+    b: float
+    primal: float
+    dual: float
+    violation: float
+
+
+class SubsetFit(NamedTuple):
+    beta: Array
+    b: float
+    steps: int
+    certificate: Certificate | None  #: None if β is only a start
+
+
+def box(y: Array, costs: Array) -> tuple[Array, Array]:
+    """Return the bounds on β = y·α."""
+    return np.minimum(y * costs, 0), np.maximum(y * costs, 0)
+
+
+def bounds_at(balance: Groups, y: Array, costs: Array, beta: Array, scores: Array) -> Bounds:
+    """Evaluate the soft margin at β, where ``scores`` is Kβ and ``balance`` says Σβ = 0."""
+    found = balance.multipliers(scores - y, beta, *box(y, costs))
+    b, half = float(found.value[0]), float(beta @ scores) / 2
+    primal = half + float(costs @ hinge(1 - y * (scores + b)))
+    return Bounds(b, primal, float(y @ beta) - half, found.violation)
+
+
+class Subsets:
+    """Fits the rows of ``whole`` some at a time, with other labels but the same costs."""
+
+    def __init__(self, whole: SoftMargin, tol: float) -> None:
+        self.gram, self.costs, self.exact = whole.gram, whole.costs, whole.n <= EXACT_ROWS
+        self.tol = min(tol, _EXACT) if self.exact else tol
+        self.points: Any = self.gram.single if self.tol >= 1e-5 else self.gram.points
+        self.most = max(EXACT_ROWS, most_on_demand(self.points))
+
+    @staticmethod
+    def can_fit(whole: SoftMargin) -> bool:
+        """Whether this is the plain soft margin, with a Mercer kernel that is compiled."""
+        plain = (whole.loss, whole.bias) == ("hinge", "free")
+        return plain and type(whole.kernel) in (RBF, Polynomial) and whole.kernel.always_psd
+
+    def _block(self, rows: Array) -> Block:
+        if len(rows) > most_on_demand(self.points):
+            return Block.whole(self.points.take(rows).square())
+        return Block.on_demand(self.points.take(rows), 0.0, self.gram.diagonal[rows])
+
+    def fit(self, rows: Array, y: Array) -> SubsetFit:
+        """Solve the problem on at most ``most`` rows, or get as near as is quick."""
+        gram, n, costs, block = self.gram, len(rows), self.costs[rows], self._block(rows)
+        balance, (lower, upper), starts = Groups.one(np.ones(n)), box(y, costs), np.array([0, n])
+        beta, pull, steps, limit = np.zeros(n), y, 0, 8 * n + 2000
+        for goal in (self.tol / 4, self.tol / 32):
+            v = pull.astype(block.Q.dtype)
+            steps += inner.pair_steps(*block, v, beta, lower, upper, starts, goal, limit - steps)
+            beta = balance.restore(beta, lower, upper)
+            if steps >= limit:
+                break
+            if block.recipe is None and block.Q.dtype == np.float64:
+                scores = block.Q @ beta
+            else:
+                support = beta.nonzero()[0]
+                sources = gram.points.take(rows[support])
+                scores = gram.points.take(rows).apply(sources, beta[support, None])[:, 0]
+            b, primal, dual, violation = bounds_at(balance, y, costs, beta, scores)
+            gap = abs(primal - dual) / primal
+            rounding = float(gram.precision * gram.largest * np.sqrt(beta @ beta) + EPS)
+            if rounding > (_EXACT if self.exact else ROUNDING_TOL) or self._has_dust(beta, costs):
+                break
+            if max(gap, violation) <= self.tol:
+                return SubsetFit(
+                    beta, b, steps, Certificate(primal, dual, gap, violation, rounding, True)
+                )
+            pull = y - scores - b
+        return SubsetFit(beta, 0.0, steps, None)
+
+    def _has_dust(self, beta: Array, costs: Array) -> bool:
+        """Whether an exact support set would need the crossover to put a variable on its bound."""
+        if not self.exact:
+            return False
+        alpha = np.abs(beta)
+        room = np.minimum(alpha, costs - alpha)
+        return bool(((room > 0) & (room < 1e-8 * alpha.max())).any())
