@@ -61,7 +61,7 @@ class NuFormulation(Formulation):
 
     def zero_level(self, point: Point) -> float:
         """The size of score that rounding alone leaves when the true w is 0."""
-        return float(16 * EPS * largest_among(self.gram, point.a > 0) * point.a.sum())
+        return float(16 * EPS * largest_among(self.gram, point.a > 0) ** 0.5 * point.extent)
 
     def rounding_at(self, point: Point) -> float:
         # Rounding is judged against the scores, and w = 0, a proper optimum here, has none.

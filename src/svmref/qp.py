@@ -166,7 +166,9 @@ class Point:
         qp = self.qp
         coef, moves = qp.coefficients(a), qp.coefficients(change)
         remainder = (self.coef - coef) + moves + self.remainder
-        remainder[np.abs(remainder) > 64 * EPS * np.abs(coef).max()] = 0
+        # It must stay at rounding level in w, even on a row that is far longer than the others.
+        lengths = np.sqrt(np.abs(qp.gram.diagonal))[:, None] + 1e-150
+        remainder[np.abs(remainder) * lengths > 64 * EPS * (np.abs(coef) * lengths).max()] = 0
         if self.w is not None:
             return replace(
                 qp.point(a, w=self.w + qp.gram.X.T @ moves, hint=hint), remainder=remainder
@@ -238,6 +240,11 @@ class Point:
     def free(self) -> Array:
         """The terms strictly between their bounds."""
         return np.flatnonzero((self.a > self.qp.lower) & (self.a < self.qp.upper))
+
+    @cached_property
+    def extent(self) -> float:
+        """Σ |coef_i|·‖φ_i‖: the length that w would have if nothing cancelled."""
+        return float(np.sqrt(np.abs(self.qp.gram.diagonal)) @ np.abs(self.coef).sum(axis=1))
 
     @cached_property
     def rounding(self) -> float:

@@ -85,7 +85,7 @@ def judge(
     mass, size = np.abs(point.a).sum(), max(abs(primal), abs(dual))
     zero = 16 * point.rounding * mass
     if qp.equalities.total.any():  # the multipliers cannot shrink with the optimum
-        zero += 16 * EPS * qp.gram.largest * np.abs(qp.equalities.total).sum() ** 2
+        zero += 16 * EPS * point.extent**2
     if not np.isfinite(size):
         relative_gap = np.inf
     else:
