@@ -11,10 +11,11 @@ import numpy as np
 from scipy.linalg import LinAlgError
 
 from svmref.arrays import EPS, Array
-from svmref.equalities import wrong_way
+from svmref.equalities import Groups, wrong_way
 from svmref.jit import compiled
-from svmref.qp import Point
+from svmref.qp import Point, StandardQP
 from svmref.solvers.face import Face
+from svmref.solvers.paired_face import PairedFace
 from svmref.threads import checkpoint
 
 #: With more free variables than this, the dense factor is too large to be worth it.
@@ -50,6 +51,10 @@ def _advance(
     return step, blocker
 
 
+def _has_many_groups(qp: StandardQP) -> bool:
+    return isinstance(qp.equalities, Groups) and len(qp.equalities.total) > 16
+
+
 class _Block:
     """The QP on a few terms, with the others held still."""
 
@@ -66,10 +71,12 @@ class _Block:
         self.rho = max(diagonal[len(terms) // 2], 0) or diagonal[-1] or 1.0
         if not qp.gram.kernel.always_psd and np.abs(self.H).max() > diagonal[-1]:
             self.rho = 16 * np.abs(self.H).max()  # it may be definite only where Ad = 0
+        many = _has_many_groups(qp) and not self.ridge.any()
         if len(self.A):
             self.H += np.dot(self.A.T, self.rho * self.A)
         free = np.flatnonzero((self.a > self.lower) & (self.a < self.upper))
-        self.face = Face(self.H, self.A, free, self._root if narrow else None)
+        given = self.H, self.A, free, self._root if narrow else None
+        self.face = PairedFace(*given) if many else Face(*given)
 
     def _root(self, free: Array) -> Array:
         assert self.Z is not None
@@ -172,6 +179,8 @@ def crossover(point: Point, limit: int) -> Polished:
         if point.multipliers.violation <= 8 * floor:
             best = point
             break
+        if _has_many_groups(qp):  # most were outside the last block, so theirs are stale
+            multipliers = point.multipliers.value
         g = point.gradient + qp.equalities.spread(multipliers)
         terms = _next_block(point, wrong_way(g, point.a, qp.lower, qp.upper), g)
         try:

@@ -56,13 +56,20 @@ class Face:
 
     ``root(free)``, if given, returns M with MMᵀ = H[free][:, free]. Its QR factorisation resolves
     twice as many digits as a Cholesky factorisation of H, and is used where those are needed.
+    ``size`` is the scale of the rounding in each row of H, if its diagonal does not show that.
     """
 
     def __init__(
-        self, H: Array, A: Array, free: Array, root: Callable[[Array], Array] | None
+        self,
+        H: Array,
+        A: Array,
+        free: Array,
+        root: Callable[[Array], Array] | None,
+        size: Array | None = None,
     ) -> None:
         self.H, self.A, self.free, self.root = H, A, free, root
-        self.size = np.maximum(np.abs(H.diagonal()), 1e-30 * np.abs(H.diagonal()).max() or 1.0)
+        size = np.abs(H.diagonal()) if size is None else size
+        self.size = np.maximum(size, 1e-30 * size.max() or 1.0)
         self.L = self._factorise()
 
     def _factorise(self) -> Array:

@@ -117,8 +117,7 @@ def solve_fast(
         single = single and not (misled or fell_short)
 
         cheap = small or len(point.free) <= min(CHEAP_FREE, np.count_nonzero(point.a) / 16)
-        if partway and len(qp.equalities.total) <= CHEAP_FREE:  # each equality slows every pivot
-            cheap = len(point.free) <= 2 * EXACT_ROWS
+        cheap = cheap or (partway and len(point.free) <= 2 * EXACT_ROWS)
         if steps < allowed and (slow or cheap):
             point, taken, finished = crossover(point, effort * (qp.size + 100))
             pivots = (pivots or 0) + taken

@@ -17,7 +17,8 @@ import numpy as np
 from svmref import checks
 from svmref.arrays import Array
 from svmref.jit import vectorised
-from svmref.solvers.transductive.refits import Fit, Refits, box
+from svmref.solvers.subsets import box
+from svmref.solvers.transductive.refits import Fit, Refits
 from svmref.threads import checkpoint
 
 #: A rate or a pivot under this share of its scale is zero: the row depends on those of M.

@@ -8,7 +8,6 @@ import numpy as np
 from svmref.arrays import Array
 from svmref.equalities import Groups
 from svmref.formulations import Formulation, Transductive
-from svmref.formulations.base import hinge
 from svmref.lazy import cached_property
 from svmref.qp import Point, StandardQP
 from svmref.solvers.convex import solve
@@ -17,6 +16,7 @@ from svmref.solvers.settings import Settings
 from svmref.solvers.smo import inner, solve_by_smo
 from svmref.solvers.smo.block import Block
 from svmref.solvers.solution import Solution
+from svmref.solvers.subsets import bounds_at, box
 from svmref.threads import checkpoint
 
 #: A search acts only on differences in f above this, so that it never follows a solver's error.
@@ -30,11 +30,6 @@ TINY_ROWS = 128
 def sign(f: Array) -> Array:
     """±1, with +1 for zero."""
     return np.where(f < 0, -1.0, 1.0)
-
-
-def box(y: Array, costs: Array) -> tuple[Array, Array]:
-    """The bounds on β = y·α."""
-    return np.minimum(y * costs, 0), np.maximum(y * costs, 0)
 
 
 class Fit(NamedTuple):
@@ -168,7 +163,5 @@ class Refits:
 
     def judged(self, y: Array, c: Array, beta: Array, scores: Array) -> Fit:
         """Return the fit at a feasible β: its bias, and the bounds that it gives."""
-        b = float(self.balance.multipliers(scores - y, beta, *box(y, c)).value[0])
-        f, half = scores + b, float(beta @ scores) / 2
-        primal, dual = half + float(c @ hinge(1 - y * f)), float(y @ beta) - half
-        return Fit(y, c, beta, scores, b, f[self.known :], primal, dual)
+        b, primal, dual, _ = bounds_at(self.balance, y, c, beta, scores)
+        return Fit(y, c, beta, scores, b, scores[self.known :] + b, primal, dual)
