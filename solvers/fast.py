@@ -82,7 +82,7 @@ def solve_fast(
     if isinstance(qp.equalities, Linked) and qp.equalities.total.size and not qp.has_linked_biases:
         raise InputError("The fast path cannot keep this method's equalities. Use solver='exact'.")
     route = ["smo"] if only_smo else _route(problem)
-    convex, small = problem.is_convex(MERCER_ROWS), problem.n <= EXACT_ROWS and qp.gram.is_at_hand
+    convex, small = problem.is_convex(MERCER_ROWS), problem.n <= EXACT_ROWS and not qp.gram.is_lean
     point = start if isinstance(start, Point) else qp.point(qp.feasible(start))
     allowed = settings.max_iter if settings.max_iter >= 0 else np.inf
     # Each SMO step that spares the crossover a pivot pays for hundreds of others.

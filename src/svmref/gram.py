@@ -54,6 +54,7 @@ class Gram:
         self.kernel, self.X, self.n = kernel, X, int(X.shape[0])
         self.is_linear = type(kernel) is Linear
         self.stored: Array | None = None
+        self.is_lean = store is False
         self._psd: dict[tuple[bool, int], bool] = {}
         self.points: Points
         with np.errstate(over="ignore", invalid="ignore"):
@@ -66,7 +67,7 @@ class Gram:
                 called = isinstance(self.points, CalledPoints)
                 # With more features than rows, most rows are support vectors and need every value.
                 dear = called or X.shape[1] >= self.n
-                most = STORED_DEAR_ROWS if dear else 0 if store is False else STORED_ROWS
+                most = STORED_DEAR_ROWS if dear else 0 if self.is_lean else STORED_ROWS
                 if store or (self.n <= most and not self.is_linear):
                     self._require_room()
                     self._store(_symmetric(self.matrix()) if called else self.points.mirrored())

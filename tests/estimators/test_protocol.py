@@ -15,8 +15,10 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import svmref
 from svmref import SVC, SVR, OneClassSVM
 
+PUBLIC = [getattr(svmref, name)() for name in svmref.estimators.__all__ if name[0].isupper()]
 ESTIMATORS = [
-    *(getattr(svmref, name)() for name in svmref.estimators.__all__ if name[0].isupper()),
+    # Those with a marker for unlabelled rows are checked in tests/transductive.
+    *(estimator for estimator in PUBLIC if not hasattr(estimator, "unlabeled")),
     SVC(kernel="linear"),
     SVC(kernel="precomputed"),
     SVC(solver="exact"),
