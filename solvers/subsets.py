@@ -4,6 +4,8 @@ Stating each as a formulation takes longer than solving it. So SMO's inner loop 
 the bounds are recomputed in float64. Whatever that does not settle is left to ``solve``.
 """
 
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -72,17 +74,35 @@ class Subsets:
             return Block.whole(self.points.take(rows).square())
         return Block.on_demand(self.points.take(rows), 0.0, self.gram.diagonal[rows])
 
-    def fit(self, rows: Array, y: Array) -> SubsetFit:
-        """Solve the problem on at most ``most`` rows, or get as near as is quick."""
-        gram, n, costs, block = self.gram, len(rows), self.costs[rows], self._block(rows)
+    def path(self, rows: Array, y: Array, factors: list[float]) -> Iterator[SubsetFit]:
+        """Solve the problem on at most ``most`` rows, at rising multiples of the costs.
+
+        The fits share their kernel values. Each gets only as near as is quick.
+        """
+        block, costs, beta, scores = self._block(rows), self.costs[rows], 0 * y, 0 * y
+        for last, factor in pairwise([factors[0], *factors]):
+            # Start from the best multiple of the last answer that the new box allows.
+            length = float(beta @ scores)
+            growth = factor / last
+            t = min(growth, float(y @ beta) / length) if length > 0 else 1.0
+            at_bound = (np.abs(beta) == last * costs) & (t == growth)
+            beta = np.where(at_bound, y * (factor * costs), t * beta)
+            beta = np.clip(beta, *box(y, factor * costs))
+            fit, scores = self._fit(block, rows, y, factor * costs, beta, y - t * scores)
+            beta = fit.beta
+            yield fit
+
+    def _fit(
+        self, block: Block, rows: Array, y: Array, costs: Array, beta: Array, pull: Array
+    ) -> tuple[SubsetFit, Array]:
+        """Go on from β, where ``pull`` is y − Kβ. Return the fit and its Kβ."""
+        gram, n = self.gram, len(rows)
         balance, (lower, upper), starts = Groups.one(np.ones(n)), box(y, costs), np.array([0, n])
-        beta, pull, steps, limit = np.zeros(n), y, 0, 8 * n + 2000
+        steps, limit = 0, 8 * n + 2000
         for goal in (self.tol / 4, self.tol / 32):
             v = pull.astype(block.Q.dtype)
             steps += inner.pair_steps(*block, v, beta, lower, upper, starts, goal, limit - steps)
             beta = balance.restore(beta, lower, upper)
-            if steps >= limit:
-                break
             if block.recipe is None and block.Q.dtype == np.float64:
                 scores = block.Q @ beta
             else:
@@ -95,11 +115,12 @@ class Subsets:
             if rounding > (_EXACT if self.exact else ROUNDING_TOL) or self._has_dust(beta, costs):
                 break
             if max(gap, violation) <= self.tol:
-                return SubsetFit(
-                    beta, b, steps, Certificate(primal, dual, gap, violation, rounding, True)
-                )
+                found = Certificate(primal, dual, gap, violation, rounding, True)
+                return SubsetFit(beta, b, steps, found), scores
+            if steps >= limit:
+                break
             pull = y - scores - b
-        return SubsetFit(beta, 0.0, steps, None)
+        return SubsetFit(beta, 0.0, steps, None), scores
 
     def _has_dust(self, beta: Array, costs: Array) -> bool:
         """Whether an exact support set would need the crossover to put a variable on its bound."""

@@ -86,7 +86,7 @@ def signs(y):
 def search(data):
     Cs, gammas = [0.25, 1, 4, 16, 64, 256], [0.05, 0.2, 0.8]
     peer = GridSearchCV(build("sklearn.svm", "SVC", {}), {"C": Cs, "gamma": gammas}, n_jobs=-1)
-    ours = partial(fit, "svmref", "SVCCV", {"Cs": Cs, "gammas": gammas})
+    ours = partial(fit, "svmref", "SVCCV", {"Cs": Cs, "gammas": gammas, "ties": "first"})
     peers = {"GridSearchCV": lambda X, y: partial(peer.fit, X, y)}
     return Job("grid search", data, "6 C × 3 γ × 5 folds", ours, peers)
 

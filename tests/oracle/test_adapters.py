@@ -28,6 +28,7 @@ PEERS = [
 OURS = [
     svmref.SVC(class_weight="balanced"),
     svmref.SVC(kernel="linear", loss="squared_hinge", bias="penalized"),
+    svmref.SVCCV(Cs=[0.5, 2], gammas=[0.05, 1.5], cv=2),
     svmref.LeastSquaresSVC(),
     svmref.NuSVC(kernel="linear", nu=0.6),
     svmref.SVR(kernel="linear"),

@@ -5,7 +5,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from svmref import SVC
+from svmref import RBF, SVC, certify
+from svmref.formulations import SoftMargin
 from svmref.oracle import certify_estimator
 from svmref.solvers.subsets import Subsets
 
@@ -18,14 +19,14 @@ def blobs(n, d, rng):
 @pytest.fixture
 def settled(monkeypatch):
     """For each pair, whether the short cut finished it."""
-    record, fit = [], Subsets.fit
+    record, fit = [], Subsets._fit
 
     def recorded(*arguments):
         result = fit(*arguments)
-        record.append(result.certificate is not None)
+        record.append(result[0].certificate is not None)
         return result
 
-    monkeypatch.setattr(Subsets, "fit", recorded)
+    monkeypatch.setattr(Subsets, "_fit", recorded)
     return record
 
 
@@ -52,3 +53,15 @@ def test_a_small_fit_is_exact_whoever_finishes_it(C, gamma, finishes, settled, r
     assert all(settled) == finishes
     assert_array_equal(fast.support_, exact.support_)
     assert_allclose(fast.decision_function(X), exact.decision_function(X), atol=1e-8)
+
+
+@pytest.mark.parametrize("n", [200, 1400])
+def test_a_path_is_its_separate_solves(n, rng):
+    (X, y), weight = blobs(n, 12, rng), rng.uniform(0.5, 2, n)
+    signs, rows, Cs = np.where(y == 0, 1.0, -1.0), np.flatnonzero(y < 2), [0.003, 0.01, 0.3, 7]
+    whole = SoftMargin(X, signs, sample_weight=weight, kernel=RBF(0.1))
+    for C, fit in zip(Cs, Subsets(whole, 1e-6).path(rows, signs[rows], Cs), strict=True):
+        problem = whole.on_rows(rows).changed(C=C)
+        report = certify(problem, alpha=signs[rows] * fit.beta, b=fit.b)
+        assert report.verdict(1e-6) == "optimal"
+        assert fit.certificate.primal == pytest.approx(report.primal, rel=1e-10)

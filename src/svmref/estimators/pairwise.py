@@ -19,7 +19,7 @@ from svmref.machine import Machine
 from svmref.multiclass.pairs import TIES, PairMachine, class_pairs, tally
 from svmref.solvers import Solution, solve
 from svmref.solvers.fast import EXACT_ROWS
-from svmref.solvers.subsets import Subsets
+from svmref.solvers.subsets import SubsetFit, Subsets
 
 #: In a large fit, a pair of more rows than this is solved to ``tol``: exactness would be dear.
 CHEAP_PAIR = 256
@@ -41,8 +41,15 @@ class PairFit(NamedTuple):
         machine = replace(solution.machine, support=rows[solution.machine.support], vectors=None)
         return cls(machine, solution.certificate, solution.iterations, solution.pivots)
 
+    @classmethod
+    def of_subset(cls, fit: SubsetFit, rows: Array, data: Training) -> "PairFit":
+        assert fit.certificate is not None
+        held = fit.beta.nonzero()[0]
+        parts = rows[held], None, fit.beta[held, None], np.array([fit.b])
+        return cls(Machine(data.kernel, data.X.shape[1], *parts), fit.certificate, fit.steps, None)
 
-def _members(data: Training, pair: tuple[int, int]) -> tuple[Array, Array]:
+
+def members(data: Training, pair: tuple[int, int]) -> tuple[Array, Array]:
     """Return the rows of two classes, and their labels: +1 for the first class."""
     rows = ((data.y == pair[0]) | (data.y == pair[1])).nonzero()[0]
     return rows, 2.0 * (data.y[rows] == pair[0]) - 1
@@ -52,7 +59,7 @@ def pair_problem(
     build: Builder, data: Training, pair: tuple[int, int]
 ) -> tuple[Array, Formulation]:
     """Return the rows of two classes, and their problem."""
-    rows, y = _members(data, pair)
+    rows, y = members(data, pair)
     X = data.X if len(rows) == len(data.y) else data.kernel.restrict(data.X, rows)
     weight = None if data.weight is None else data.weight[rows]
     problem = build(X, y, kernel=data.kernel, sample_weight=weight)
@@ -69,16 +76,14 @@ def _fit_pair(
     subsets: Subsets | None,
     pair: tuple[int, int],
 ) -> PairFit:
-    (rows, y), start = _members(data, pair), None
+    (rows, y), start = members(data, pair), None
     if previous is not None:
         start = y * previous[rows, _column(data.y[rows], sum(pair))]
     elif subsets is not None and len(rows) <= subsets.most:
-        beta, b, steps, certificate = subsets.fit(rows, y)
-        if certificate is not None:
-            held = beta.nonzero()[0]
-            parts = rows[held], None, beta[held, None], np.array([b])
-            return PairFit(Machine(data.kernel, data.X.shape[1], *parts), certificate, steps, None)
-        start = y * beta
+        (fit,) = subsets.path(rows, y, [1.0])
+        if fit.certificate is not None:
+            return PairFit.of_subset(fit, rows, data)
+        start = y * fit.beta
     problem = pair_problem(build, data, pair)[1]
     try:
         return PairFit.of(solve(problem, warm_start=start, **options), rows)

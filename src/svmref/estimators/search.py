@@ -14,11 +14,30 @@ from svmref import checks
 from svmref.arrays import Array, Matrix
 from svmref.errors import InputError
 from svmref.estimators.base import Training
-from svmref.estimators.pairwise import Builder, PairFit, PairwiseClassifier, pair_problem
+from svmref.estimators.pairwise import Builder, PairFit, PairwiseClassifier, members, pair_problem
 from svmref.estimators.svc import SVC
 from svmref.jobs import run_jobs
 from svmref.solvers import solve_path
 from svmref.solvers.subsets import Subsets
+
+
+def _path(
+    model: SVC, data: Training, subsets: Subsets | None, pair: tuple[int, int], Cs: list[float]
+) -> list[PairFit]:
+    """Fit one pair of classes at every C. The model's own C is 1."""
+    (rows, y), fits = members(data, pair), {}
+    if subsets is not None and len(rows) <= subsets.most:
+        rising = sorted(set(Cs))
+        for C, fit in zip(rising, subsets.path(rows, y, rising), strict=True):
+            if fit.certificate is None:
+                break
+            fits[C] = PairFit.of_subset(fit, rows, data)
+    if left := [C for C in Cs if C not in fits]:
+        solutions = solve_path(
+            pair_problem(model._builder(), data, pair)[1], left, **model._options()
+        )
+        fits |= {C: PairFit.of(s, rows) for C, s in zip(left, solutions, strict=True)}
+    return [fits[C] for C in Cs]
 
 
 def _fold_scores(
@@ -37,10 +56,8 @@ def _fold_scores(
     pairwise = model.__sklearn_tags__().input_tags.pairwise
     X_train, X_test = (X[np.ix_(rows, train)] if pairwise else X[rows] for rows in (train, test))
     data = model._training(X_train, y[train], None if weight is None else weight[train])
-    paths = []
-    for pair in model._pairs():
-        rows, problem = pair_problem(model._builder(), data, pair)
-        paths.append([PairFit.of(s, rows) for s in solve_path(problem, Cs, **model._options())])
+    subsets = model._subsets(data) if len(model.classes_) > 2 else None
+    paths = [_path(model, data, subsets, pair, Cs) for pair in model._pairs()]
     weighted = {} if weight is None else {"sample_weight": weight[test]}
     fitted = (model._adopt(data, list(fits)) for fits in zip(*paths, strict=True))
     return [scorer(each, X_test, y[test], **weighted) for each in fitted]
@@ -85,6 +102,8 @@ class SVCCV(PairwiseClassifier):
         ):
             raise InputError("Cs and gammas must each be a non-empty list of values.")
         Cs, gammas = list(grid["C"]), list(grid["gamma"])
+        for C in Cs:
+            checks.positive(C, "each C")
         model = self._candidate()
         given, labels = model._validated(X, y, reset=True)
         model._training(given, labels, sample_weight)  # a fold's error would name the wrong row

@@ -2,12 +2,13 @@
 
 import inspect
 from collections.abc import Iterator
+from copy import copy
 from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.base import is_classifier, is_regressor
 from sklearn.utils.class_weight import compute_class_weight
 
 from svmref import checks
@@ -91,7 +92,7 @@ def _coefficients(fitted: Any, support: Array, n: int) -> Array:
 
 def _ours(fitted: Any, X: Matrix, y: Any, sample_weight: Any) -> Iterator[Posed]:
     one_class = isinstance(fitted, OneClassSVM | SVDD)
-    fresh = clone(fitted)
+    fresh = copy(fitted)  # not a clone, which would forget the γ that a search chose
     data = fresh._training(X, "no_validation" if one_class else y, sample_weight)
     coef = _coefficients(fitted, fitted.support_, X.shape[0])[data.rows]
     b, w = fitted.intercept_, getattr(fitted, "coef_", None)
