@@ -65,7 +65,8 @@ def _whole(problem: Formulation, solver: str) -> Attempt:
     _require_room(problem)
     qp, model = problem.qp, problem.dual()
     # The crossover needs the active set, not digits, and OSQP pays dearly for each digit.
-    if run_model(model, solver, 1e-5 if solver == "osqp" else 1e-9, iterations=4000):
+    tol = 1e-9 if solver != "osqp" else 1e-5 if qp.size <= 300 else 1e-4
+    if run_model(model, solver, tol, iterations=4000):
         start = _snapped(problem, problem.pack(problem.read(model)))
         if start.objective <= qp.point(qp.feasible()).objective + start.rounding:
             return _polished(problem, start, solver, model.problem.solver_stats.num_iters or 0, 0)

@@ -56,7 +56,7 @@ def _fold_scores(
     pairwise = model.__sklearn_tags__().input_tags.pairwise
     X_train, X_test = (X[np.ix_(rows, train)] if pairwise else X[rows] for rows in (train, test))
     data = model._training(X_train, y[train], None if weight is None else weight[train])
-    subsets = model._subsets(data) if len(model.classes_) > 2 else None
+    subsets = model._subsets(data)
     paths = [_path(model, data, subsets, pair, Cs) for pair in model._pairs()]
     weighted = {} if weight is None else {"sample_weight": weight[test]}
     fitted = (model._adopt(data, list(fits)) for fits in zip(*paths, strict=True))
