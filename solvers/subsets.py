@@ -79,17 +79,17 @@ class Subsets:
 
         The fits share their kernel values. Each gets only as near as is quick.
         """
-        block, costs, beta, scores = self._block(rows), self.costs[rows], 0 * y, 0 * y
-        for last, factor in pairwise([factors[0], *factors]):
+        block, costs = self._block(rows), self.costs[rows]
+        fit, scores = self._fit(block, rows, y, factors[0] * costs, np.zeros(len(y)), y)
+        yield fit
+        for last, factor in pairwise(factors):
             # Start from the best multiple of the last answer that the new box allows.
-            length = float(beta @ scores)
-            growth = factor / last
+            beta, growth, length = fit.beta, factor / last, float(fit.beta @ scores)
             t = min(growth, float(y @ beta) / length) if length > 0 else 1.0
             at_bound = (np.abs(beta) == last * costs) & (t == growth)
             beta = np.where(at_bound, y * (factor * costs), t * beta)
             beta = np.clip(beta, *box(y, factor * costs))
             fit, scores = self._fit(block, rows, y, factor * costs, beta, y - t * scores)
-            beta = fit.beta
             yield fit
 
     def _fit(
@@ -99,7 +99,7 @@ class Subsets:
         gram, n = self.gram, len(rows)
         balance, (lower, upper), starts = Groups.one(np.ones(n)), box(y, costs), np.array([0, n])
         steps, limit = 0, 8 * n + 2000
-        for goal in (self.tol / 4, self.tol / 32):
+        for goal in (self.tol / (32 if self.exact else 4), self.tol / 32):
             v = pull.astype(block.Q.dtype)
             steps += inner.pair_steps(*block, v, beta, lower, upper, starts, goal, limit - steps)
             beta = balance.restore(beta, lower, upper)
