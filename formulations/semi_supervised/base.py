@@ -73,7 +73,7 @@ class SemiSupervised:
     def joint(self) -> Gram:
         """The Gram matrix of ``rows``."""
         store = self.rows.shape[0] <= SHARED_ROWS and type(self.kernel) is not Linear
-        return Gram(self.kernel, self.rows, store=store or None)
+        return Gram(self.kernel, self.rows, store=store)
 
     @cached_property
     def centre(self) -> Array | None:
@@ -86,7 +86,7 @@ class SemiSupervised:
         if self.centre is None:
             return self.joint
         store = self.rows.shape[0] <= SHARED_ROWS
-        return Gram(self.kernel, shifted(self.rows, self.centre), store=store or None)
+        return Gram(self.kernel, shifted(self.rows, self.centre), store=store)
 
     @property
     def coordinates(self) -> Matrix:

@@ -46,15 +46,17 @@ def _column_sizes(sizes: Array, columns: Array, d: int) -> Array:
 class Gram:
     """K(X, X), with what the solvers and the certificate ask of it.
 
-    ``store=True`` holds the whole matrix, which pays when many problems share it. ``store=False``
+    ``store=True`` holds the whole matrix, which pays when many problems share it. ``lean=True``
     does without it, and so without an exact answer, unless its values are dear.
     """
 
-    def __init__(self, kernel: Kernel, X: Matrix, *, store: bool | None = None) -> None:
+    def __init__(
+        self, kernel: Kernel, X: Matrix, *, store: bool = False, lean: bool = False
+    ) -> None:
         self.kernel, self.X, self.n = kernel, X, int(X.shape[0])
         self.is_linear = type(kernel) is Linear
         self.stored: Array | None = None
-        self.is_lean = store is False
+        self.is_lean = lean
         self._psd: dict[tuple[bool, int], bool] = {}
         self.points: Points
         with np.errstate(over="ignore", invalid="ignore"):

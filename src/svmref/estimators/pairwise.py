@@ -55,17 +55,14 @@ def members(data: Training, pair: tuple[int, int]) -> tuple[Array, Array]:
     return rows, 2.0 * (data.y[rows] == pair[0]) - 1
 
 
-def pair_problem(
-    build: Builder, data: Training, pair: tuple[int, int]
-) -> tuple[Array, Formulation]:
-    """Return the rows of two classes, and their problem."""
-    rows, y = members(data, pair)
+def pair_problem(build: Builder, data: Training, rows: Array, y: Array) -> Formulation:
+    """Return the problem of a pair's :func:`members`."""
     X = data.X if len(rows) == len(data.y) else data.kernel.restrict(data.X, rows)
     weight = None if data.weight is None else data.weight[rows]
     problem = build(X, y, kernel=data.kernel, sample_weight=weight)
     if len(data.y) > EXACT_ROWS >= len(rows) > CHEAP_PAIR:
-        vars(problem)["gram"] = Gram(problem.kernel, problem.X, store=False)
-    return rows, problem
+        vars(problem)["gram"] = Gram(problem.kernel, problem.X, lean=True)
+    return problem
 
 
 def _fit_pair(
@@ -84,7 +81,7 @@ def _fit_pair(
         if fit.certificate is not None:
             return PairFit.of_subset(fit, rows, data)
         start = y * fit.beta
-    problem = pair_problem(build, data, pair)[1]
+    problem = pair_problem(build, data, rows, y)
     try:
         return PairFit.of(solve(problem, warm_start=start, **options), rows)
     except NotSeparableError as error:
@@ -167,7 +164,8 @@ class PairwiseClassifier(SVMClassifier):
         checks.choice(self.decision_function_shape, "decision_function_shape", ("ovr", "ovo"))
         data = self._training(X, y, sample_weight)
         k = len(self.classes_)
-        previous, subsets = self._previous(data, k - 1), self._subsets(data) if k > 2 else None
+        previous = self._previous(data, k - 1)
+        subsets = self._subsets(data) if k > 2 and previous is None else None
         common = self._builder(), data, previous, self._options(), subsets
         fits = run_jobs(_fit_pair, common, self._pairs(), self.n_jobs)
         return self._adopt(data, fits)

@@ -33,9 +33,8 @@ def _path(
                 break
             fits[C] = PairFit.of_subset(fit, rows, data)
     if left := [C for C in Cs if C not in fits]:
-        solutions = solve_path(
-            pair_problem(model._builder(), data, pair)[1], left, **model._options()
-        )
+        problem = pair_problem(model._builder(), data, rows, y)
+        solutions = solve_path(problem, left, **model._options())
         fits |= {C: PairFit.of(s, rows) for C, s in zip(left, solutions, strict=True)}
     return [fits[C] for C in Cs]
 
