@@ -10,7 +10,7 @@ from sklearn import datasets
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import MinMaxScaler, scale
 
-SPARSE = "a1a", "a1a.t", "a9a", "w1a", "w8a", "reuters_acq", "mushrooms"
+SPARSE = "a1a", "a1a.t", "a9a", "a9a.t", "w1a", "w8a", "reuters_acq", "reuters_acq.t", "mushrooms"
 
 
 @cache
