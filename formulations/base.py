@@ -17,6 +17,7 @@ import numpy as np
 from svmref import checks
 from svmref._runtime.arrays import Array, read_only
 from svmref.errors import InputError
+from svmref.formulations._shared.problem import as_checked, is_checked
 from svmref.formulations._shared.solvable import Bias, Candidate, Solvable
 from svmref.formulations.model import Model, signed
 from svmref.kernels import as_kernel
@@ -82,7 +83,8 @@ class Formulation(Solvable):
             setattr(cls, name, signed(vars(cls)[name]))
 
     def __post_init__(self) -> None:
-        self._set(X=checks.matrix(self.X), kernel=as_kernel(self.kernel))
+        X = self.X if is_checked(self.X) else as_checked(checks.matrix(self.X), copy=True)
+        self._set(X=X, kernel=as_kernel(self.kernel))
         if self.kernel.is_precomputed and self.X.shape[1] != self.n:
             raise InputError(f"A precomputed kernel matrix must be square, not {self.X.shape}.")
         if (weight := getattr(self, "sample_weight", None)) is not None:

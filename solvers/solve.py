@@ -95,13 +95,14 @@ def solve_path(
     Cs: Iterable[float],
     solver: str = "fast",
     *,
+    warm_start: Any = None,
     n_jobs: int | None = None,
     **options: Any,
 ) -> list[Solution]:
     """Solve a problem at each of several values of C, and return the solutions in that order.
 
     The problems share their kernel values, and each starts from the answer at the next smaller C.
-    The other arguments are those of :func:`solve`.
+    The other arguments are those of :func:`solve`; a ``warm_start`` is for the least C.
 
     >>> from svmref.formulations import SoftMargin
     >>> problem = SoftMargin([[3, 3], [4, 3], [1, 1]], [1, 1, -1])
@@ -118,7 +119,7 @@ def solve_path(
         working, centre = on_side_of(solver, completed(problem)).centred()
         for C in sorted(set(values)):
             growth, working = C / getattr(working, "C", C), working.changed(C=C)
-            start = None
+            start: Any = None if warm_start is None else working.pack(warm_start)
             if last is not None and solver in FAST_SOLVERS:
                 from svmref.solvers.fast.warm_start import stretched
 

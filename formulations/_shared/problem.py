@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from copy import copy as shallow_copy
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -10,15 +11,17 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import sparse
 
-from svmref._runtime.arrays import Array
+from svmref._runtime.arrays import Array, Matrix
 from svmref.kernels.gram import Gram
+
+_CSR_PARTS = "data", "indices", "indptr"
 
 
 class _Sealed:
     """The base of an array that NumPy refuses to make writeable."""
 
-    def __init__(self, array: Array) -> None:
-        self._array, interface = array, array.__array_interface__
+    def __init__(self, array: Array, is_checked: bool) -> None:
+        self._array, self.is_checked, interface = array, is_checked, array.__array_interface__
         self.__array_interface__ = {**interface, "data": (interface["data"][0], True)}
 
 
@@ -28,13 +31,19 @@ def _is_sealed(array: Any) -> bool:
     return isinstance(array, _Sealed)
 
 
-def _sealed(value: Any, *, copy: bool) -> Any:
-    if isinstance(value, np.ndarray) and not _is_sealed(value):
-        return np.asarray(_Sealed(value.copy() if copy else value))
+def _has_mark(array: Array) -> bool:
+    return isinstance(array.base, _Sealed) and array.base.is_checked
+
+
+def _sealed(value: Any, *, copy: bool, checked: bool = False) -> Any:
+    if isinstance(value, np.ndarray):
+        if not _is_sealed(value):
+            return np.asarray(_Sealed(value.copy() if copy else value, checked))
+        return np.asarray(_Sealed(value, True)) if checked else value
     if sparse.issparse(value) and value.format == "csr":
-        rows = sparse.csr_array(value)
-        for name in ("data", "indices", "indptr"):
-            setattr(rows, name, _sealed(getattr(value, name), copy=copy))
+        rows = shallow_copy(value) if is_checked(value) else sparse.csr_array(value)
+        for name in _CSR_PARTS:
+            setattr(rows, name, _sealed(getattr(value, name), copy=copy, checked=checked))
         return rows
     return value
 
@@ -42,6 +51,18 @@ def _sealed(value: Any, *, copy: bool) -> Any:
 def borrowed(X: Any) -> Any:
     """Return ``X`` in a form that a problem takes without a copy. The caller must not change it."""
     return _sealed(X, copy=False)
+
+
+def as_checked(X: Matrix, *, copy: bool = False) -> Matrix:
+    """The same for rows as ``checks.matrix`` returns them, so that no problem reads them again."""
+    return _sealed(X, copy=copy, checked=True)
+
+
+def is_checked(X: Any) -> bool:
+    """Whether ``X`` is what :func:`as_checked` returned, and no part or view of it."""
+    if isinstance(X, np.ndarray):
+        return X.ndim == 2 and _has_mark(X)
+    return type(X) is sparse.csr_array and all(_has_mark(getattr(X, part)) for part in _CSR_PARTS)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -36,6 +36,7 @@ class Budget:
     steps: int = 0
     pivots: int | None = None  #: None until the crossover has run
     effort: int = 1  #: the factor on a round's budget
+    rounds: int = 0  #: those that have ended
     stalls: int = 0  #: rounds in a row without progress
 
     @property
@@ -64,7 +65,7 @@ class Budget:
         noise = point.rounding * np.abs(point.a).sum()
         halved = point.multipliers.violation < before.multipliers.violation / 2
         progressed = halved or point.objective < before.objective - noise
-        self.stalls = 0 if progressed else self.stalls + 1
+        self.rounds, self.stalls = self.rounds + 1, 0 if progressed else self.stalls + 1
 
     def is_hopeless(self, *, decidable: bool, polished: bool) -> bool:
         """Whether to refuse: nothing helps any more, or float64 cannot judge the answer."""

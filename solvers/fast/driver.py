@@ -54,8 +54,11 @@ def solve_fast(
         if fit.exact and not struggled:
             polished = fit.finish_exactly()
         else:
-            wanted = struggled or is_cheap_to_polish(fit.point, is_partial=goal.is_partial)
-            polished = wanted and fit.polish()
+            cheap = is_cheap_to_polish(fit.point, is_partial=goal.is_partial)
+            # Beside Newton's method it is never cheap, so there it waits for a second round.
+            polished = (
+                struggled or (cheap and (method != "newton" or budget.rounds))
+            ) and fit.polish()
         attempt = fit.judge(method)
 
         # An exact fit gets a few more rounds to reach its last digits.

@@ -12,7 +12,9 @@ operations on rows that make or shrink :math:`R` keep the other columns current.
 import numpy as np
 
 from svmref._runtime.arrays import Array
-from svmref._runtime.jit import vectorised
+from svmref._runtime.jit import in_place, vectorised
+from svmref.kernels.native import lanes
+from svmref.kernels.native.lanes import load, store
 
 #: δ, as a share of the diagonal.
 RIDGE = 1e-12
@@ -20,21 +22,36 @@ RIDGE = 1e-12
 _RIGID = 1e100
 
 
+@in_place
+def _eliminate(R: Array, j: int, width: int) -> None:
+    """Take from four rows, j and the next, what the finished rows above them explain."""
+    count, stride = lanes.width(R), R.shape[1]
+    for left in range(j // count * count, width if j else 0, count):
+        at = j * stride + left
+        a, b = load(R, at), load(R, at + stride)
+        c, d = load(R, at + 2 * stride), load(R, at + 3 * stride)
+        for k in range(np.uintp(j)):
+            above, weights = load(R, np.intp(k) * stride + left), R[k, j:]
+            a, b = a - weights[0] * above, b - weights[1] * above
+            c, d = c - weights[2] * above, d - weights[3] * above
+        store(R, at, a)
+        store(R, at + stride, b)
+        store(R, at + 2 * stride, c)
+        store(R, at + 3 * stride, d)
+
+
 @vectorised
-def _factorise(R: Array, m: int, width: int) -> None:
+def _factorise(R: Array, m: int, width: int, diagonal: Array) -> None:
     """Overwrite the upper part of the first ``m`` rows with their Cholesky factor."""
     for j in range(np.uintp(m)):
-        least, whole = R[j, j] * RIDGE / 2, j & ~np.uintp(3)
-        for k in range(np.uintp(0), whole, np.uintp(4)):  # four rows a pass spares three stores
-            k1, k2, k3 = k + np.uintp(1), k + np.uintp(2), k + np.uintp(3)
-            a, b, c, d = R[k, j], R[k1, j], R[k2, j], R[k3, j]
-            for t in range(j, np.uintp(width)):
-                R[j, t] -= a * R[k, t] + b * R[k1, t] + c * R[k2, t] + d * R[k3, t]
+        whole = j & ~np.uintp(3) if m > 24 else np.uintp(0)
+        if j == whole:
+            _eliminate(R, np.intp(j), width)
         for k in range(whole, j):
             a = R[k, j]
             for t in range(j, np.uintp(width)):
                 R[j, t] -= a * R[k, t]
-        pivot = np.sqrt(R[j, j]) if R[j, j] > abs(least) else _RIGID
+        pivot = np.sqrt(R[j, j]) if R[j, j] > abs(diagonal[j]) * RIDGE / 2 else _RIGID
         for t in range(j, np.uintp(width)):
             R[j, t] *= 1 / pivot
         R[j, j] = pivot
@@ -90,7 +107,9 @@ def newton_steps(
     ``v`` is minus the gradient, and row i of the Hessian is ``Q[place[i]]``. Return the steps.
     """
     m = len(free)
-    R, d, logs, count = np.empty((m, m + groups + 1)), np.empty(m), 0.0, 0
+    height, stride = m + 3, (m + groups + 32) // 32 * 32 + 8  # whole lanes, in groups of four rows
+    R, d = lanes.zeros(height * stride, beta).reshape(height, stride), np.empty(m)
+    moving, before, logs, count = np.empty(m, np.intp), np.empty(m), 0.0, 0
     for i in free:
         if Q[place[i], i] != 0:
             logs, count = logs + np.log(abs(Q[place[i], i])), count + 1
@@ -103,10 +122,11 @@ def newton_steps(
         R[j, j] += RIDGE * (abs(R[j, j]) + 1e-3 * rho)
         for g in range(groups):
             R[j, m + g] = group[i] == g
-        R[j, m + groups], d[j] = v[i], beta[i]
-    _factorise(R, m, m + groups + 1)
+        R[j, m + groups], d[j] = v[i], R[j, j]
+        moving[j], before[j] = i, beta[i]
+    _factorise(R, m, m + groups + 1, d)
 
-    moving, before, steps = free.copy(), d.copy(), 0
+    steps = 0
     while m:
         steps += 1
         _direction(R, m, m + groups + 1, d)

@@ -48,6 +48,9 @@ def choose_route(qp: StandardQP) -> list[str]:
     width = unknowns(qp)
     second = ["newton"] if width < qp.size and newton.applies(qp) else []
     is_wide, is_sparse = width > limits.SWEEPS_FIRST_UNKNOWNS, not isinstance(qp.gram.X, np.ndarray)
+    is_smooth = bool(second) and qp.ridge.all()  # then Newton's method needs only a few steps
+    if is_smooth and width**3 < 300 * qp.gram.X.size and is_sparse:
+        return second + smo
     if is_large and (is_wide or is_sparse) and not np.isinf(qp.lower).any():
         return ["coordinates" if coordinates.applies(qp) else "smo", *second, *smo]
     return (first if is_wide and not is_large else second or first) + smo

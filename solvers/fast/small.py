@@ -16,10 +16,10 @@ from svmref._runtime.jit import compiled, in_place
 from svmref.equalities import absorb, group_excess, group_multipliers
 from svmref.kernels import Polynomial
 from svmref.kernels.gram import Gram
-from svmref.kernels.native import CompiledGram
+from svmref.kernels.native import CompiledGram, lanes
 from svmref.solvers.fast.free_set import newton_steps
 from svmref.solvers.fast.warm_start import stretch
-from svmref.solvers.smo import inner
+from svmref.solvers.smo import inner, shrinking
 from svmref.solvers.smo.block import add_missing_rows, open_block
 
 #: What is found about each problem, by column: the QP's objective; the duality gap; the same if
@@ -96,16 +96,15 @@ def descend(
     """
     (Q, place, diagonal, recipe), v, free = block, work.v, work.free
     size, groups, lower, upper = len(v), len(qp.totals), qp.lower, qp.upper
-    steps, spent, turn, aim = 0, 0, limit, goal
+    steps, spent, turn, aim, starts = 0, 0, limit, goal, qp.starts[: groups + (groups > 0)]
     if newton is not None:
         turn, aim = size + 10, max(goal, newton)
     while steps < limit:
-        given = Q, place, diagonal, recipe, v, beta, lower, upper
         turn = min(turn, limit - steps)
-        if groups:
-            taken = inner.pair_steps(*given, qp.starts, aim, turn)
-        else:
-            taken = inner.single_steps(*given, aim, turn)
+        taken = (
+            shrinking.descend(block, v, beta, (lower, upper), starts, aim, steps, steps + turn)
+            - steps
+        )
         steps, spent = steps + taken, spent + taken
         if taken < turn and aim == goal:
             break
@@ -114,7 +113,7 @@ def descend(
             for t in range(size):
                 free[m] = t
                 m += lower[t] < beta[t] < upper[t]
-            cost = (m**3 / 40 + 2 * m * m + m * size / 4 + 200) / (size + 50)
+            cost = (m**3 / 100 + 2 * m * m + m * size / 4 + 200) / (size + 50)
             turn = int(cost - spent) + 1 if m <= _NEWTON_FREE else size
             if turn <= 1:
                 for j in range(m):
@@ -241,16 +240,20 @@ def _solve_each(
 ) -> None:
     most, groups = int(len(space) ** 0.5), problems.starts.shape[1] - 1
     reals, counts = np.empty((7, most)), np.empty((3, max(most, groups + 1)), np.intp)
-    own, by_group = np.empty((2, most), space.dtype), np.empty((4, groups))
+    diagonals, vs, by_group = (
+        lanes.empty(most, space),
+        lanes.empty(most, space),
+        np.empty((4, groups)),
+    )
     for k in range(len(problems.starts)):
         first, last = problems.starts[k, 0], problems.starts[k, -1]
         n, p = last - first, problems.p[first:last]
-        lower, upper, ridge, diagonal = reals[0, :n], reals[1, :n], reals[2, :n], own[0, :n]
+        lower, upper, ridge, diagonal = reals[0, :n], reals[1, :n], reals[2, :n], diagonals[:n]
         group, starts = counts[0, :n], counts[1, : groups + 1]
         qp = _Problem(
             p, lower, upper, ridge, group, starts, problems.totals[k], reals[6, :n], problems.origin
         )
-        work = _Scratch(reals[3, :n], reals[4, :n], reals[5, :n], own[1, :n], counts[2], by_group)
+        work = _Scratch(reals[3, :n], reals[4, :n], reals[5, :n], vs[:n], counts[2], by_group)
         for g in range(groups + 1):
             starts[g] = problems.starts[k, g] - first
             for t in range(starts[g], n):
@@ -316,7 +319,7 @@ def solve(
     others if ``warm``; otherwise each starts from the one before.
     """
     size, dtype = int((problems.starts[:, -1] - problems.starts[:, 0]).max()), source[1].dtype
-    space = np.empty(size * (size + 64), dtype)  # pages are mapped on first use
+    space = lanes.empty.plain(size * (size + 64), source[1])  # pages are mapped on first use
     goal = Goal(float(goal.violation), float(goal.gap), int(goal.sweeps), int(goal.steps))
     newton = 1e-3 if dtype == np.float64 else None
     given = source, space, problems, np.array(factors, float), bool(warm), goal, newton

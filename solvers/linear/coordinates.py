@@ -5,30 +5,23 @@ method of multipliers, updated after every sweep. This is the quickest way on sp
 of even scale, and slow on anything else.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from svmref import limits
 from svmref._runtime.arrays import Array, read_only, squared_norms
-from svmref._runtime.jit import vectorised
+from svmref._runtime.jit import compiled, in_place, vectorised
 from svmref._runtime.threads import checkpoint
 from svmref.equalities import normalised
+from svmref.kernels.native import lanes
 from svmref.kernels.native.lanes import prefetch
 from svmref.qp import DualPoint, StandardQP
 from svmref.solvers.fast.proposal import Proposal, Request
 
-
-class _Terms(NamedTuple):
-    rows: Array
-    directions: Array
-    p: Array
-    lower: Array
-    upper: Array
-    ridge: Array
-    curvature: Array
-    #: Features beside the rows': a penalised bias for each output, and then √ρ·Aᵀ.
-    extra: Array
+#: The columns of the table of terms. A visit finds them in one cache line. Its directions follow,
+#: and then its features beside the row's: a penalised bias for each output, and √ρ·Aᵀ.
+_A, _ROW, _P, _LOWER, _UPPER, _RIDGE, _REACH, _DIRECTIONS = range(8)
 
 
 def applies(qp: StandardQP) -> bool:
@@ -38,54 +31,59 @@ def applies(qp: StandardQP) -> bool:
 
 
 @vectorised
+def _dot(w: Array, c: int, X: Array, row: Any) -> float:
+    total = 0.0
+    for f in range(w.shape[1]):
+        total += w[c, f] * X[row, f]
+    return total
+
+
+@in_place
 def _sweep(
-    dense: Any, csr: Any, terms: _Terms, order: Array, a: Array, w: Array, u: Array, firmness: float
+    dense: Any, csr: Any, terms: Array, order: Array, w: Array, u: Array, firmness: float
 ) -> tuple[int, float]:
     """Visit the terms in ``order``; return how many stay in it, and the largest violation met.
 
     ``u`` holds the weights of the extra features, kept current like w. A term that is pressed
     against a bound harder than ``firmness`` leaves the order.
     """
-    kept, violation = 0, 0.0
+    kept, violation, extra = 0, 0.0, _DIRECTIONS + len(w)
     for position in range(len(order)):
-        if position + 8 < len(order):  # the order is random, so the processor cannot see ahead
-            later, sooner = order[position + 8], terms.rows[order[position + 4]]
-            prefetch(terms.rows, later)
-            for values in (a, terms.p, terms.lower, terms.upper, terms.ridge, terms.curvature):
-                prefetch(values, later)
-            prefetch(terms.directions, later * len(w))
+        if position + 12 < len(order):  # the order is random, so the processor cannot see ahead
+            prefetch(terms, order[position + 12] * terms.shape[1])
             if csr is not None:
-                for e in range(csr[2][sooner], csr[2][sooner] + 24, 8):
+                prefetch(csr[2], np.intp(terms[np.uintp(order[position + 8]), _ROW]))
+                first = csr[2][np.uintp(terms[np.uintp(order[position + 4]), _ROW])]
+                for e in range(first, first + 24, 8):
                     prefetch(csr[0], e)
                     prefetch(csr[1], e)
         t = np.uintp(order[position])
-        row, g = np.uintp(terms.rows[t]), terms.p[t] + terms.ridge[t] * a[t]
+        a, row = terms[t, _A], np.uintp(np.intp(terms[t, _ROW]))
+        g = terms[t, _P] + terms[t, _RIDGE] * a
         for e in range(len(u)):
-            g += terms.extra[t, e] * u[e]
+            g += terms[t, np.uintp(extra + e)] * u[e]
         for c in range(len(w)):
-            if terms.directions[t, c] != 0:
+            direction = terms[t, np.uintp(_DIRECTIONS + c)]
+            if direction != 0:
                 score = 0.0
                 if dense is not None:
-                    for f in range(w.shape[1]):
-                        score += w[c, f] * dense[row, f]
+                    score = _dot(w, c, dense, row)
                 if csr is not None:
                     for e in range(np.uintp(csr[2][row]), np.uintp(csr[2][row + np.uintp(1)])):
                         score += w[c, np.uint32(csr[1][e])] * csr[0][e]
-                g += terms.directions[t, c] * score
+                g += direction * score
 
-        held = a[t] == (terms.lower[t] if g > 0 else terms.upper[t])
-        if not (held and abs(g) > firmness):
-            order[kept] = t
-            kept += 1
-        if held or g == 0:
+        moved = min(max(a - g * terms[t, _REACH], terms[t, _LOWER]), terms[t, _UPPER])
+        held = ((g > 0) & (a == terms[t, _LOWER])) | ((g <= 0) & (a == terms[t, _UPPER]))
+        order[np.uintp(kept)] = t
+        kept += not (held & (abs(g) > firmness))
+        if held:
             continue
-        violation = max(violation, abs(g))
-        moved = min(max(a[t] - g / terms.curvature[t], terms.lower[t]), terms.upper[t])
-        change, a[t] = moved - a[t], moved
+        violation, change, terms[t, _A] = max(violation, abs(g)), moved - a, moved
         for e in range(len(u)):
-            u[e] += change * terms.extra[t, e]
+            u[e] += change * terms[t, np.uintp(extra + e)]
         for c in range(len(w)):
-            step = change * terms.directions[t, c]
+            step = change * terms[t, np.uintp(_DIRECTIONS + c)]
             if step != 0:
                 if dense is not None:
                     for f in range(w.shape[1]):
@@ -96,13 +94,13 @@ def _sweep(
     return kept, violation
 
 
-@vectorised
+@compiled
 def _sweeps(
     dense: Any,
     csr: Any,
-    terms: _Terms,
+    terms: Array,
     order: Array,
-    state: tuple[Array, Array, Array, Array],
+    state: tuple[Array, Array, Array],
     rho: float,
     firmness: float,
     shrinking: bool,
@@ -113,7 +111,7 @@ def _sweeps(
 
     Return how many terms stay, their violation, and the visits made.
     """
-    a, w, u, excess = state
+    w, u, excess = state
     count, made, seed, violation = len(order), 0, np.uint64(len(order)), np.inf
     while made < visits and violation > target and count:
         for position in range(count - 1, 0, -1):  # a seeded shuffle, so that results repeat
@@ -124,7 +122,7 @@ def _sweeps(
         first = len(u) - len(excess)
         for e in range(len(excess)):
             excess[e] -= u[first + e]
-        count, violation = _sweep(dense, csr, terms, order[:count], a, w, u, firmness)
+        count, violation = _sweep(dense, csr, terms, order[:count], w, u, firmness)
         # The excess is √ρ(Aa − Δ). The method of multipliers adds it to u = λ/√ρ once more.
         for e in range(len(excess)):
             excess[e] += u[first + e]
@@ -132,6 +130,12 @@ def _sweeps(
             violation = max(violation, 20 * rho**0.5 * abs(excess[e]))
         firmness = violation if shrinking else np.inf
     return count, violation, made
+
+
+def _side_by_side(columns: Array) -> Array:
+    table = lanes.empty.plain(columns.size, columns).reshape(columns.shape[::-1])
+    table[:] = columns.T
+    return table
 
 
 def descend_by_coordinates(start: DualPoint, request: Request) -> Proposal:
@@ -144,14 +148,15 @@ def descend_by_coordinates(start: DualPoint, request: Request) -> Proposal:
     rho = max(rho, 10 * qp.unit / (np.sum(qp.upper - qp.lower) or 1))
     A, _, scales = normalised(qp.equalities, qp.size)
     biases = bias[:, None] * qp.directions[:, : qp.outputs * bool(qp.offset)]
-    extra = np.ascontiguousarray(np.hstack([biases, rho**0.5 * A.T]))
+    extra = np.hstack([biases, rho**0.5 * A.T])
     u = np.concatenate([start.a @ biases, start.multipliers.value * scales / rho**0.5])
     curvature = squared_norms(qp.directions) * lengths + squared_norms(extra) + qp.ridge + 1e-300
-    terms = _Terms(rows, qp.directions, qp.p, qp.lower, qp.upper, qp.ridge, curvature, extra)
+    columns = start.a, rows, qp.p, qp.lower, qp.upper, qp.ridge, 1 / curvature
+    terms = _side_by_side(np.vstack([*columns, qp.directions.T, extra.T]))
     dense, csr = read_only(X), None
     if not isinstance(X, np.ndarray):
         dense, csr = None, read_only((X.data, X.indices, X.indptr))
-    state = start.a.copy(), start.w.T.copy(), u, np.zeros(len(A))
+    state = start.w.T.copy(), u, np.zeros(len(A))
     # Under an equality the violation can be a difference of two gradients, so each gets half.
     target = request.violation * (0.4 if len(A) else 0.8)
     chunk = int(2e8 / (X.size / X.shape[0] + 20))  # visits between looks for Ctrl-C
@@ -172,4 +177,4 @@ def descend_by_coordinates(start: DualPoint, request: Request) -> Proposal:
             order, steps = order[:count], steps + made
             if first:
                 converged, goal, first = violation <= target, max(target, violation / 30), False
-    return Proposal(state[0], u[biases.shape[1] :] * rho**0.5 / scales, steps, converged)
+    return Proposal(terms[:, _A].copy(), u[biases.shape[1] :] * rho**0.5 / scales, steps, converged)

@@ -15,13 +15,14 @@ features are scaled, which is what slows every coordinate method.
 
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
 
 from svmref import limits
 from svmref._runtime.arrays import EPS, Array
-from svmref._runtime.jit import vectorised
+from svmref._runtime.jit import in_place, vectorised
 from svmref._runtime.threads import checkpoint
 from svmref.qp import DualPoint, StandardQP
 from svmref.solvers.fast.proposal import Proposal, Request
@@ -49,7 +50,7 @@ def rise(
 
 def _balanced_rise(M: Operator, u: Array, m: Array, weight: Array, t: float) -> tuple[float, float]:
     """The same, where each of many groups keeps its sum."""
-    lower, upper, moved = M.qp.lower, M.qp.upper, M.balanced(u - t * m * weight, weight)
+    lower, upper, moved = M.lower, M.upper, M.balanced(u - t * m * weight, weight)
     inside = np.flatnonzero((moved > lower) & (moved < upper))
     weighted = M.centred((m[inside] * np.sqrt(weight[inside]))[:, None], inside, weight)
     change = np.clip(moved, lower, upper) - np.clip(u, lower, upper)
@@ -88,43 +89,90 @@ def _newton_step(H: Array, gradient: Array, weights: int, typical: float) -> Arr
     return np.asarray(step)
 
 
+@in_place
+def _clip(u: Array, lower: Array, upper: Array, a: Array, inside: Array) -> None:
+    for t in range(len(u)):
+        a[t], inside[t] = min(max(u[t], lower[t]), upper[t]), (lower[t] < u[t]) & (u[t] < upper[t])
+
+
+@vectorised
+def _move(u: Array, m: Array, weight: Array, t: float, enough: float) -> int:
+    """Take t·m·weight from u. Return how many gradients that moves by ``enough``."""
+    count = 0
+    for i in range(len(u)):
+        u[i] -= t * m[i] * weight[i]
+        count += abs(t * m[i]) >= enough
+    return count
+
+
+def _length(M: Operator, u: Array, weight: Array, d: Array, m: Array, slope: float) -> float:
+    """Return the best step along d, for which m = Md."""
+    along = partial(rise, u, m, weight, M.lower, M.upper)
+    curvature = float(d[: M.weights] @ d[: M.weights])
+    return line_search(slope, curvature, partial(_balanced_rise, M, u, m, weight) if M.groups else along)
+
+
+class _Minimum(NamedTuple):
+    z: Array
+    u: Array  #: a(z) before the clip
+    steps: int
+    ended: bool  #: False if the limit on steps stopped it
+
+
 def _minimise(
     M: Operator, z: Array, u: Array, weight: Array, enough: float, limit: int
-) -> tuple[Array, Array, int, bool]:
-    """Take Newton steps until one is exact, or moves no gradient by more than ``enough``.
-
-    Return z, the unclipped a(z), the steps, and whether it ended so.
-    """
-    lower, upper, typical = M.qp.lower, M.qp.upper, float(weight.mean())
-    inside, decrease = (u > lower) & (u < upper), 0.0
-    H = M.normal(np.flatnonzero(inside), weight)
+) -> _Minimum:
+    """Take Newton steps until one is exact, or moves no gradient by more than ``enough``."""
+    u, a, typical, decrease = u.copy(), np.empty(len(u)), float(weight.sum()) / len(u), 0.0
+    inside, before = np.empty((2, len(u)), np.bool_)
+    _clip(u, M.lower, M.upper, a, inside)
+    H = M.normal(inside.nonzero()[0], weight)
     for steps in range(1, limit + 1):
         checkpoint()
-        gradient = M.gradient(z, np.minimum(np.maximum(u, lower), upper))
+        gradient = M.gradient(z, a)
         d = _newton_step(H.copy(), gradient, M.weights, typical)
         slope = float(gradient @ d)
         if not slope < 0:
-            return z, u, steps, True
+            return _Minimum(z, u, steps, True)
         m = M.forward(d)
-        along = partial(rise, u, m, weight, lower, upper)
-        t = line_search(
-            slope,
-            float(d[: M.weights] @ d[: M.weights]),
-            partial(_balanced_rise, M, u, m, weight) if M.groups else along,
-        )
-        z, u, decrease = z + t * d, M.balanced(u - t * m * weight, weight), decrease - t * slope
-        before, inside = inside, (u > lower) & (u < upper)
-        changed = M.coupled(inside != before)
-        count = np.count_nonzero(changed)
+        t = _length(M, u, weight, d, m, slope)
+        z, moving, decrease = z + t * d, _move(u, m, weight, t, enough), decrease - t * slope
+        before, inside = inside, before
+        _clip(M.balanced(u, weight), M.lower, M.upper, a, inside)
+        changed = M.coupled(inside != before).nonzero()[0]
         # On one quadratic piece, a full step is the minimum.
-        if (t == 1 and not count) or -t * slope < 1e-14 * decrease or np.abs(m).max() * t < enough:
-            return z, u, steps, True
-        if 2 * count > np.count_nonzero(inside):
-            H = M.normal(np.flatnonzero(inside), weight)
-        elif count:
-            H += M.normal(np.flatnonzero(changed & inside), weight)
-            H -= M.normal(np.flatnonzero(changed & before), weight)
-    return z, u, limit, False
+        if (t == 1 and not len(changed)) or -t * slope < 1e-14 * decrease or not moving:
+            return _Minimum(z, u, steps, True)
+        if 2 * len(changed) > np.count_nonzero(inside):
+            H = M.normal(inside.nonzero()[0], weight)
+        elif len(changed):
+            H += M.normal(changed[inside[changed]], weight)
+            H -= M.normal(changed[before[changed]], weight)
+    return _Minimum(z, u, limit, False)
+
+
+def _minimise_near(
+    M: Operator, z: Array, u: Array, weight: Array, enough: float, limit: int, reach: float
+) -> _Minimum:
+    """The same, leaving out the terms that the clip would hold if their gradient moved by ``reach``.
+
+    If one of them has left its bound by the end, it goes on with a longer reach.
+    """
+    steps = 0
+    while True:
+        a = np.minimum(np.maximum(u, M.lower), M.upper)
+        kept = M.coupled(np.abs(u - a) <= reach * weight)
+        if not 0 < 3 * np.count_nonzero(kept) < len(u) - 1000:
+            found = _minimise(M, z, u, weight, enough, limit - steps)
+            return found._replace(steps=steps + found.steps)
+        found = _minimise(M.among(kept, a), z, u[kept], weight[kept], enough, limit - steps)
+        u = u - M.forward(found.z - z) * weight
+        u[kept] = found.u
+        z, u, steps = found.z, M.balanced(u, weight), steps + found.steps
+        stayed = kept | (np.minimum(np.maximum(u, M.lower), M.upper) == a)
+        if not found.ended or stayed.all():
+            return _Minimum(z, u, steps, found.ended)
+        reach *= 2
 
 
 def _first_closeness(start: DualPoint) -> Array:
@@ -139,36 +187,47 @@ def _first_closeness(start: DualPoint) -> Array:
     return np.asarray(2 * unit / np.where(boxed, widths, usual) * (qp.ridge == 0))
 
 
+def _gap_estimate(qp: StandardQP, w: Array, a: Array, descent: Array) -> float:
+    """Sum each term's slope times its room to move, over the objective."""
+    room = np.minimum(np.where(descent > 0, qp.upper - a, a - qp.lower), np.abs(a).max())
+    objective = w @ w / 2 + (qp.p + qp.ridge * a / 2) @ a
+    return float(np.abs(descent) @ room / (abs(objective) + 1e-300))
+
+
 def solve_by_newton(start: DualPoint, request: Request) -> Proposal:
     """Run proximal rounds until the KKT violation and the gap that one leaves are small enough."""
-    qp, M = start.qp, Operator(start.qp)
-    a, z, closeness = start.a, M.start(start), _first_closeness(start)
+    qp, (M, z), a, closeness = start.qp, Operator.at(start), start.a, _first_closeness(start)
+    scores, reach = M.forward(z), np.inf
     steps, allowed, moved, done = 0, min(request.steps, 600), np.inf, False
     # With no linear term the scores can all tend to 0, but what cancels in them does not.
     least = qp.unit if qp.p.any() else qp.gram.largest * float(np.abs(a).max())
     for _ in range(24):
-        weight, scores = 1 / (closeness + qp.ridge), M.forward(z)
+        weight = 1 / (closeness + qp.ridge)
         u = M.balanced((closeness * a - scores - qp.p) * weight, weight)
         # Early rounds need only be roughly right.
         enough = 0.01 * moved if 30 * request.violation < moved < np.inf else 0.0
         # Once the violation is met, a long round is only chasing rounding errors.
-        found = _minimise(M, z, u, weight, enough, min(allowed - steps, 25 if done else allowed))
-        steps, ended = steps + found[2], found[3]
+        limit = min(allowed - steps, 25 if done else allowed)
+        found = _minimise_near(M, z, u, weight, enough, limit, reach)
+        steps, ended = steps + found.steps, found.ended
         if done and not ended:
             break
-        centre, z, a = a, found[0], np.clip(found[1], qp.lower, qp.upper)
+        centre, z, a = a, found.z, np.minimum(np.maximum(found.u, qp.lower), qp.upper)
 
         descent = closeness * (a - centre)  # minus the reduced gradient, where a is free
         last, moved = moved, float(np.abs(descent).max())
-        room = np.minimum(np.where(descent > 0, qp.upper - a, a - qp.lower), np.abs(a).max())
-        objective = z[: M.weights] @ z[: M.weights] / 2 + (qp.p + qp.ridge * a / 2) @ a
         done = ended and moved <= request.violation
         is_close = moved <= request.violation / 4 and not request.exact
-        is_close = is_close and np.abs(descent) @ room <= request.gap * abs(objective)
+        is_close = is_close and _gap_estimate(qp, z[: M.weights], a, descent) <= request.gap
         at_rounding = moved <= 16 * EPS * max(np.abs(scores).max(), least) or (
             done and moved > 0.9 * last
         )
         if not ended or is_close or at_rounding:
             break
-        closeness = closeness / 6
+        closeness, earlier, scores = closeness / 6, scores, M.forward(z)
+        reach = (
+            float(np.linalg.norm(scores - earlier)) / qp.size**0.5
+            if request.settings.shrinking
+            else np.inf
+        )
     return Proposal(a, None if M.groups else z[M.weights :], steps, done)

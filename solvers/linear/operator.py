@@ -1,14 +1,16 @@
 """The matrix M of :mod:`.newton`, which maps weights and multipliers to the terms' gradients."""
 
+from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any, Self
 
 import numpy as np
 
 from svmref import limits
-from svmref._runtime.arrays import Array, dense
-from svmref._runtime.jit import in_place
+from svmref._runtime.arrays import Array, Matrix, dense, read_only
+from svmref._runtime.jit import compiled, in_place
 from svmref._runtime.threads import share
-from svmref.equalities import Groups, Linked
+from svmref.equalities import Groups, Linked, as_matrix
 from svmref.qp import DualPoint, StandardQP
 
 
@@ -21,7 +23,7 @@ def row_groups(qp: StandardQP) -> Groups | None:
 
 
 def unknowns(qp: StandardQP, features: int | None = None) -> int:
-    """The length of z, for the QP's own features or for so many."""
+    """At most the length of z, for the QP's own features or for so many."""
     features = qp.gram.X.shape[1] if features is None else features
     return int((features + 1) * qp.outputs + (0 if row_groups(qp) else len(qp.equalities.total)))
 
@@ -56,46 +58,137 @@ def _balance(
                 break
 
 
+@in_place
+def _project(scores: Array, rows: Array, directions: Array, out: Array) -> None:
+    """Add each term's score along its direction to ``out``."""
+    for c in range(scores.shape[1]):
+        for t in range(len(rows)):
+            out[t] += directions[c, t] * scores[np.uintp(rows[t]), c]
+
+
+@in_place
+def _collect(a: Array, rows: Array, directions: Array, coef: Array) -> None:
+    """The transpose of that."""
+    for c in range(coef.shape[1]):
+        for t in range(len(rows)):
+            coef[np.uintp(rows[t]), c] += directions[c, t] * a[t]
+
+
+@compiled
+def _dense_rows(
+    X: Array, rows: Array, directions: Array, extra: Array, terms: Array, weight: Array
+) -> Array:
+    """Return √weight·M for some terms, whose rows of ``X`` are ``rows``."""
+    d, first = np.uintp(X.shape[1]), X.shape[1] * len(directions)
+    M = np.empty((len(terms), first + len(extra)))
+    for j, t in enumerate(terms):
+        root, row = np.sqrt(weight[t]), np.uintp(rows[j])
+        for c in range(np.uintp(len(directions))):
+            factor = root * directions[c, t]
+            for f in range(d):
+                M[j, c * d + f] = factor * X[row, f]
+        for e in range(len(extra)):
+            M[j, first + e] = root * extra[e, t]
+    return M
+
+
+@compiled
+def _sparse_normal(
+    csr: Any, d: int, rows: Array, directions: Array, extra: Array, terms: Array, weight: Array
+) -> Array:
+    """Return the lower triangle of M_Jᵀ diag(weight) M_J, from the non-zeros of each row of M."""
+    (data, features, starts), first = csr, d * len(directions)
+    size = first + len(extra)
+    H, values, places = np.zeros((size, size)), np.empty(size), np.empty(size, np.uintp)
+    for t in terms:
+        count, row = np.uintp(0), rows[t]
+        for c in range(len(directions)):
+            for e in range(starts[row], starts[row + 1] if directions[c, t] else 0):
+                values[count], places[count] = directions[c, t] * data[e], c * d + features[e]
+                count += np.uintp(1)
+        for e in range(len(extra)):
+            values[count], places[count] = extra[e, t], first + e
+            count += np.uintp(extra[e, t] != 0)
+        for i in range(count):
+            factor, line = weight[t] * values[i], places[i]
+            for j in range(i + np.uintp(1)):
+                H[line, places[j]] += factor * values[j]
+    return H
+
+
+@dataclass
 class Operator:
-    """M. For each output, z holds its weights and its penalised bias; λ comes last.
+    """M, with its terms' boxes. z holds each output's weights, the penalised biases, and then λ.
 
     Many groups have no place in z. Each one's multiplier is whatever keeps its sum.
     """
 
-    def __init__(self, qp: StandardQP) -> None:
-        self.qp, self.X, self.root, self.groups = qp, qp.gram.X, np.sqrt(qp.offset), row_groups(qp)
-        self.equalities = Linked.none(qp.size) if self.groups else qp.equalities
-        self.weights, self.Xt = (self.X.shape[1] + 1) * qp.outputs, self.X.T
+    X: Matrix
+    rows: Array
+    directions: Array  #: shape (outputs, terms)
+    extra: Array  #: the columns of M for the biases and for λ, as rows
+    lower: Array
+    upper: Array
+    weights: int  #: how many entries of z are penalised
+    held: Array  #: (0, Δ), less Mᵀa over the terms that have been left out
+    groups: Groups | None
+
+    def __post_init__(self) -> None:
+        self.Xt, self.width = self.X.T, self.X.shape[1] * len(self.directions)
         if self.groups:
             self.starts = np.searchsorted(self.groups.index, np.arange(len(self.groups.total) + 1))
 
-    def start(self, point: DualPoint) -> Array:
+    @classmethod
+    def at(cls, point: DualPoint) -> tuple[Self, Array]:
+        """Return M for a point's QP, and the point's z."""
+        qp, groups = point.qp, row_groups(point.qp)
         assert point.w is not None
-        w = np.vstack([point.w, self.root * point.coef.sum(axis=0)])
-        return np.concatenate([w.T.ravel(), point.multipliers.value[: len(self.equalities.total)]])
+        (X, rows, bias), directions = qp.term_features, np.ascontiguousarray(qp.directions.T)
+        equalities = Linked.none(qp.size) if groups else qp.equalities
+        biases = bias * directions[: qp.outputs * bool(qp.offset)]
+        weights = np.concatenate([point.w.T.ravel(), biases @ point.a])
+        extra = np.vstack([biases, as_matrix(equalities, qp.size)])
+        held = np.concatenate([np.zeros(len(weights)), equalities.total])
+        M = cls(X, rows, directions, extra, qp.lower, qp.upper, len(weights), held, groups)
+        if not len(equalities.total):
+            return M, weights
+        return M, np.concatenate([weights, point.multipliers.value])
+
+    def among(self, kept: Array, a: Array) -> "Operator":
+        """Return M for the terms marked as ``kept``, whole groups, with the others held at ``a``."""
+        terms, groups = kept.nonzero()[0], self.groups
+        used, rows = _renumbered(self.rows[terms], self.X.shape[0])
+        if groups:
+            present, index = _renumbered(groups.index[terms], len(groups.total))
+            groups = Groups(index, groups.sign[terms], groups.total[present])
+        held = self.held - self.backward(a * ~kept)
+        columns = self.directions.take(terms, 1), self.extra.take(terms, 1)
+        box = self.lower[terms], self.upper[terms]
+        return Operator(self.X[used], rows, *columns, *box, self.weights, held, groups)
 
     def forward(self, z: Array) -> Array:
         """Mz."""
-        w = z[: self.weights].reshape(self.qp.outputs, -1).T
-        scores = self.X @ w[:-1]
-        out = self.qp.project(scores + self.root * w[-1] if self.root else scores)
-        return out + self.equalities.spread(z[self.weights :]) if len(z) > self.weights else out
+        scores = self.X @ z[: self.width].reshape(len(self.directions), -1).T
+        out = z[self.width :] @ self.extra if len(self.extra) else np.zeros(len(self.rows))
+        _project(np.ascontiguousarray(scores), self.rows, self.directions, out)
+        return np.asarray(out)
+
+    def backward(self, a: Array) -> Array:
+        """Mᵀa."""
+        coef = np.zeros((self.X.shape[0], len(self.directions)))
+        _collect(a, self.rows, self.directions, coef)
+        return np.concatenate([(self.Xt @ coef).T.ravel(), self.extra @ a])
 
     def gradient(self, z: Array, a: Array) -> Array:
         """(w, Δ) − Mᵀa."""
-        coef, out = self.qp.coefficients(a), z.copy()
-        w = out[: self.weights].reshape(self.qp.outputs, -1).T
-        w[:-1] -= self.Xt @ coef
-        if self.root:
-            w[-1] -= self.root * coef.sum(axis=0)
-        if len(z) > self.weights:
-            out[self.weights :] = -self.equalities.excess(a)
+        out = self.held - self.backward(a)
+        out[: self.weights] += z[: self.weights]
         return out
 
     def balanced(self, u: Array, weight: Array) -> Array:
         """Return u, changed in place so that clip(u) keeps the sum of each of many groups."""
         if self.groups:
-            box = self.qp.lower, self.qp.upper
+            box = self.lower, self.upper
             _balance(u, weight, *box, self.groups.sign, self.starts, self.groups.total)
         return u
 
@@ -116,27 +209,28 @@ class Operator:
         return np.asarray(values - along * means[own])
 
     def normal(self, terms: Array, weight: Array) -> Array:
-        """M_Jᵀ diag(weight) M_J."""
-        qp, d, size = self.qp, self.X.shape[1], self.weights + len(self.equalities.total)
-        features, rows, bias = qp.term_features
+        """M_Jᵀ diag(weight) M_J. Only its lower triangle can be relied on."""
+        X, size, columns = self.X, len(self.held), (self.directions, self.extra)
         if self.groups:  # a term that is alone in its group cannot move
             own = self.groups.index[terms]
             terms = terms[np.bincount(own)[own] > 1]
 
         def part(band: Array) -> Array:
-            scale, M = np.sqrt(weight[band]), np.empty((len(band), size))
-            X, V = dense(features[rows[band]]), qp.directions[band] * scale[:, None]
-            for c in range(qp.outputs):
-                np.multiply(X, V[:, c, None], out=M[:, c * (d + 1) : c * (d + 1) + d])
-                M[:, c * (d + 1) + d] = bias[band] * V[:, c]
-            if size > self.weights:
-                used, A = self.equalities.columns(band)
-                M[:, self.weights :] = 0
-                M[:, self.weights + used] = (A * scale).T
+            if isinstance(X, np.ndarray):
+                M = _dense_rows(read_only(X), self.rows[band], *columns, band, weight)
+            elif self.groups:
+                some = read_only(dense(X[self.rows[band]]))
+                M = _dense_rows(some, np.arange(len(band)), *columns, band, weight)
+            else:
+                csr = read_only((X.data, X.indices, X.indptr))
+                return _sparse_normal(csr, X.shape[1], self.rows, *columns, band, weight)
             M = self.centred(M, band, weight)
             return np.asarray(M.T @ M)
 
-        cuts = np.arange(0, len(terms), max(1024, 2**17 // size))
+        height = max(1024, 2**17 // size) * (1 if isinstance(X, np.ndarray) or self.groups else 8)
+        if len(terms) <= height:
+            return part(terms)
+        cuts = np.arange(0, len(terms), height)
         if self.groups:  # a band holds whole groups
             cuts = np.searchsorted(self.groups.index[terms], self.groups.index[terms[cuts]])
         bands = [terms[first:last] for first, last in pairwise([*cuts, len(terms)])]
@@ -144,3 +238,9 @@ class Operator:
         for first in range(0, len(bands), 8):
             total += sum(share(part, bands[first : first + 8]))
         return total
+
+
+def _renumbered(values: Array, count: int) -> tuple[Array, Array]:
+    """Return the distinct ``values``, which are under ``count``, and each one's place in them."""
+    present = np.bincount(values, minlength=count) > 0
+    return present.nonzero()[0], (present.cumsum() - 1)[values]

@@ -14,7 +14,7 @@ from svmref._runtime.jit import compiled
 from svmref.kernels.native import lanes, panels
 from svmref.kernels.native.packed import CompiledLinearRows, PanelRows
 from svmref.kernels.prepared import PreparedRows, StoredRows
-from svmref.solvers.smo import inner
+from svmref.solvers.smo import inner, shrinking
 
 _NO_MATRIX = read_only(np.empty((0, 0)))
 
@@ -51,7 +51,7 @@ def open_block(source: Any, rows: Array, offset: float, diagonal: Array, space: 
     for t in range(n):
         own[t], place[t] = numbering[rows[t]], -1
     spread = panels.spread(data, own[: 0 if len(K) else n], slots)
-    width = max(n, spread.shape[0] * spread.shape[2])
+    width = max(-(-n // 16) * 16, spread.shape[0] * spread.shape[2])
     recipe = data, own, shape, slots, spread, K, offset, np.zeros(1, np.intp)
     return space[: n * width].reshape(n, width), place, diagonal, recipe
 
@@ -94,6 +94,13 @@ def _no_recipe(dtype: Any) -> Any:
     return open_block(source, np.arange(0), 0.0, nothing, nothing)[-1]
 
 
+def aligned(values: Array, dtype: Any) -> Array:
+    """Return a copy that starts on a cache line."""
+    copy = lanes.empty.plain(len(values), np.empty(0, dtype))
+    copy[:] = values
+    return copy
+
+
 class Block(NamedTuple):
     """Row i of the Hessian is ``Q[place[i]]``. A place of −1 is not computed yet."""
 
@@ -105,13 +112,13 @@ class Block(NamedTuple):
     @classmethod
     def whole(cls, Q: Array) -> "Block":
         Q = np.require(Q, requirements="W")
-        return cls(Q, np.arange(len(Q)), Q.diagonal().copy(), _no_recipe(Q.dtype))
+        return cls(Q, np.arange(len(Q)), aligned(Q.diagonal(), Q.dtype), _no_recipe(Q.dtype))
 
     @classmethod
     def on_demand(cls, points: PreparedRows, offset: float, diagonal: Array) -> "Block":
         """K + ``offset``, with the given diagonal."""
-        n, diagonal = len(points), diagonal.astype(points.dtype)
-        space = np.empty(n * (n + 64), points.dtype)  # pages are mapped on first use
+        n, diagonal = len(points), aligned(diagonal, points.dtype)
+        space = lanes.empty.plain(n * (n + 64), diagonal)  # pages are mapped on first use
         return cls(*open_block(source_of(points), np.arange(n), float(offset), diagonal, space))
 
     def descend(
@@ -120,19 +127,14 @@ class Block(NamedTuple):
         beta: Array,
         lower: Array,
         upper: Array,
-        starts: Array | None,
+        starts: Array,
         goal: float,
         limit: int,
     ) -> int:
-        """Run SMO on β and its negative gradient v, in place, and return the steps.
-
-        Each group ``starts[g]:starts[g + 1]`` keeps its sum; ``None`` means no equality. It stops
-        at a KKT violation of ``goal``, or after ``limit`` steps.
-        """
-        variables, stop = (v, beta, lower, upper), (float(goal), limit)
-        if starts is None:
-            return inner.single_steps(*self, *variables, *stop)
-        return inner.pair_steps(*self, *variables, starts, *stop)
+        """See :func:`.shrinking.descend`."""
+        return shrinking.descend(
+            tuple(self), v, beta, (lower, upper), starts, float(goal), 0, limit
+        )
 
 
 def most_on_demand(points: PreparedRows) -> int:

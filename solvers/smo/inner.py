@@ -18,7 +18,7 @@ from numba.extending import intrinsic
 
 from svmref._runtime.arrays import Array
 from svmref._runtime.jit import in_place, vectorised
-from svmref.kernels.native import panels
+from svmref.kernels.native import lanes, panels
 
 #: The low bits of a tag hold the index, which limits the size of a block.
 MAX_BLOCK = 4096
@@ -28,20 +28,28 @@ _LEAST = np.int32(-(2**31))
 
 @intrinsic  # type: ignore[untyped-decorator]
 def _tag(context: Any, value: Any, index: Any) -> Any:
-    """The float32 bits of ``value``, as an integer that sorts like it, ending in ``index``.
+    """The float32 bits of ``value``, as an integer that ends in ``index``.
 
-    The bits of positive floats sort like the floats. Those of negative ones sort backwards, which
-    flipping all but the sign puts right. Overwriting the low bits only reorders near-ties.
+    The bits of positive floats sort like the floats, and above those of any negative one.
+    Overwriting the low bits only reorders near-ties.
     """
     word = ir.IntType(32)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         bits = builder.bitcast(context.cast(builder, arguments[0], value, types.float32), word)
-        flip = builder.lshr(builder.ashr(bits, word(31)), word(1))
-        high = builder.and_(builder.xor(bits, flip), word(~_INDEX))
-        return builder.or_(high, builder.trunc(arguments[1], word))
+        return builder.or_(builder.and_(bits, word(~_INDEX)), builder.trunc(arguments[1], word))
 
     return types.int32(value, index), emit
+
+
+@in_place
+def _relaxation(steps: int) -> float:
+    """How far a step goes, where 1 reaches the minimum along it. Any factor under 2 descends.
+
+    Going beyond it (successive over-relaxation) saves a quarter to a half of the steps on an
+    ill-conditioned block, and costs some on an easy one. So it starts at 1 (our choice).
+    """
+    return 1 + 0.5 * steps / (steps + 100)
 
 
 @in_place
@@ -72,19 +80,20 @@ def pair_steps(
     upper: Array,
     starts: Array,
     target: float,
+    steps: int,
     limit: int,
 ) -> int:
-    """Move pairs within each group until its violation is under ``target``; return the steps.
+    """Move pairs within each group until its violation is under ``target``, counting ``steps``.
 
     Group g is ``starts[g]:starts[g + 1]``. The first of a pair has the largest v of those that can
     rise, and the second promises the largest decrease (Fan, Chen and Lin, 2005).
     """
     real, size = Q.dtype.type, len(v)
     zero, closed = real(0), real(-np.inf)
-    up, down = np.empty(size, Q.dtype), np.empty(size, Q.dtype)
+    up, down = lanes.empty(size, v), lanes.empty(size, v)
     for t in range(size):
         up[t], down[t] = closed, zero if beta[t] > lower[t] else closed
-    steps, before = 0, -1
+    before = -1
     while before < steps < limit:
         before = steps
         for group in range(len(starts) - 1):
@@ -102,34 +111,39 @@ def pair_steps(
                     compute_row(Q, place, diagonal, recipe, np.intp(i))
                 v_i, Q_ii, row_i = v[i], diagonal[i], np.uintp(place[i])
                 flat = real(np.finfo(Q.dtype).eps * abs(Q_ii) + 1e-30)
-                best, worst = _LEAST, _LEAST
+                best = _LEAST
                 for t in range(first, last):
-                    gain = max(v_i - v[t] + down[t], zero)
+                    gain = v_i - v[t] + down[t]
                     curvature = max(Q_ii + diagonal[t] - real(2) * Q[row_i, t], flat)
-                    best = max(best, _tag(gain * gain / curvature, t))
-                    worst = max(worst, _tag(gain, t))
-                j, lowest = np.uintp(best & _INDEX), np.uintp(worst & _INDEX)
-                if not v_i - v[lowest] + down[lowest] > target:
-                    break
-                if not v_i - v[j] + down[j] > 0:  # the promised decrease underflowed
-                    j = lowest
+                    best = max(best, _tag(gain * abs(gain) / curvature, t))
+                j = np.uintp(best & _INDEX)
+                if not v_i - v[j] + down[j] > target:  # then ask whether any pair is that far apart
+                    best = _LEAST
+                    for t in range(first, last):
+                        best = max(best, _tag(v_i - v[t] + down[t], t))
+                    lowest = np.uintp(best & _INDEX)
+                    if not v_i - v[lowest] + down[lowest] > target:
+                        break
+                    if not v_i - v[j] + down[j] > 0:  # the promised decrease underflowed
+                        j = lowest
 
-                rise, fall = upper[i] - beta[i], beta[j] - lower[j]
-                step = (v_i - v[j]) / max(Q_ii + diagonal[j] - real(2) * Q[row_i, j], flat)
-                step = min(step, rise, fall)
+                rise, fall, gain = upper[i] - beta[i], beta[j] - lower[j], v_i - v[j]
+                step = gain / max(Q_ii + diagonal[j] - real(2) * Q[row_i, j], flat)
+                step = min(_relaxation(steps) * step, rise, fall)
                 beta[i] = upper[i] if step == rise else min(beta[i] + step, upper[i])
                 beta[j] = lower[j] if step == fall else max(beta[j] - step, lower[j])
                 up[i], down[i] = closed if beta[i] == upper[i] else zero, zero
                 up[j], down[j] = zero, closed if beta[j] == lower[j] else zero
                 steps += 1
 
-                # Measuring from v_i spends the tag's few bits on the differences that matter.
                 if place[j] < 0:
                     compute_row(Q, place, diagonal, recipe, np.intp(j))
                 best, length, row_j = _LEAST, real(step), np.uintp(place[j])
+                # Measuring from just under v_j spends the tag's few bits on what matters.
+                base = v[j] - length * (Q[row_i, j] - Q[row_j, j]) - gain
                 for t in range(np.uintp(size)):
                     v[t] -= length * (Q[row_i, t] - Q[row_j, t])
-                    best = max(best, _tag(v[t] - v_i + up[t], t))
+                    best = max(best, _tag(v[t] - base + up[t], t))
                 i = np.uintp(best & _INDEX)
             for t in range(first, last):
                 up[t] = closed
@@ -147,18 +161,19 @@ def single_steps(
     lower: Array,
     upper: Array,
     target: float,
+    steps: int,
     limit: int,
 ) -> int:
     """With no equality, move one variable at a time: the one that promises the most."""
     real, size = Q.dtype.type, len(v)
     zero, closed = real(0), real(-np.inf)
-    reach, up, down = np.empty(size, Q.dtype), np.empty(size, Q.dtype), np.empty(size, Q.dtype)
+    reach, up, down = lanes.empty(size, v), lanes.empty(size, v), lanes.empty(size, v)
     for t in range(size):
         reach[t] = 1 / max(diagonal[t], 1e-30)
         up[t] = zero if beta[t] < upper[t] else closed
         down[t] = zero if beta[t] > lower[t] else closed
     i, length = np.uintp(0), zero
-    for steps in range(limit + 1):
+    while True:
         if place[i] < 0:
             compute_row(Q, place, diagonal, recipe, np.intp(i))
         best, worst, row_i = _LEAST, _LEAST, np.uintp(place[i])
@@ -169,12 +184,12 @@ def single_steps(
             worst = max(worst, _tag(gain, t))
         i, strongest = np.uintp(best & _INDEX), np.uintp(worst & _INDEX)
         violation = max(v[strongest] + up[strongest], down[strongest] - v[strongest])
-        if steps == limit or not violation > target:
+        if steps >= limit or not violation > target:
             return steps
         if not max(v[i] + up[i], down[i] - v[i]) > 0:  # the promised decrease underflowed
             i = strongest
-        moved = min(max(beta[i] + np.float64(v[i]) * reach[i], lower[i]), upper[i])
+        moved = min(max(beta[i] + _relaxation(steps) * v[i] * reach[i], lower[i]), upper[i])
         length, beta[i] = real(moved - beta[i]), moved
         up[i] = zero if moved < upper[i] else closed
         down[i] = zero if moved > lower[i] else closed
-    return limit
+        steps += 1

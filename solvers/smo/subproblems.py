@@ -8,7 +8,7 @@ from svmref import limits
 from svmref._runtime.arrays import Array
 from svmref.qp import hessian
 from svmref.solvers.smo import inner
-from svmref.solvers.smo.block import Block, most_on_demand
+from svmref.solvers.smo.block import Block, aligned, most_on_demand
 from svmref.solvers.smo.selection import Survey, choose_block, choose_rows
 from svmref.solvers.smo.state import Move, State
 from svmref.solvers.smo.sweeps import row_steps
@@ -87,7 +87,7 @@ class Subproblems:
     ) -> Move:
         """Run SMO on the active terms at the positions ``block``."""
         state, qp, x = self.state, self.state.qp, self.state.variables
-        starts = np.array([0, len(block)]) if x.paired else None
+        starts = np.array([0, len(block)] * x.paired, np.intp)
         if x.groups > 1:
             block = block[np.argsort(x.group[state.terms[block]], kind="stable")]
             starts = _runs(x.group[state.terms[block]])
@@ -95,7 +95,7 @@ class Subproblems:
         if state.penalty.applies or not np.array_equal(terms, self.last[0]):
             self.last = terms, self._hessian(terms, on_demand)
         Q, first = self.last[1], self._gradient_in(survey, block)
-        v, beta = first.astype(Q.Q.dtype), state.beta[terms]
+        v, beta = aligned(first, Q.Q.dtype), state.beta[terms]
         taken = Q.descend(v, beta, x.lower[terms], x.upper[terms], starts, goal, limit)
         state.steps, self.met_goal = state.steps + taken, taken < limit
 

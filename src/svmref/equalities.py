@@ -264,10 +264,17 @@ def _shared(amounts: Array, kind: Array, room: Array) -> Array:
 Equalities = Groups | Linked
 
 
+def as_matrix(equalities: Equalities, size: int) -> Array:
+    """Return a dense A."""
+    A = np.zeros((len(equalities.total), size))
+    if len(A):
+        used, columns = equalities.columns(np.arange(size))
+        A[used] = columns
+    return A
+
+
 def normalised(equalities: Equalities, size: int) -> tuple[Array, Array, Array]:
     """Return a dense A and Δ, each row divided by its typical entry, and those divisors."""
-    A = np.zeros((len(equalities.total), size))
-    used, columns = equalities.columns(np.arange(size))
-    A[used] = columns
+    A = as_matrix(equalities, size)
     scales = np.array([np.median(np.abs(row[row != 0])) if row.any() else 1.0 for row in A])
     return A / scales[:, None], equalities.total / scales, scales

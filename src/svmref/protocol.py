@@ -104,12 +104,13 @@ def validated(model: Any, X: Any, y: Any = "no_validation", *, reset: bool) -> A
         shape, X = (len(X), len(known)), checks.matrix(kernel(X, known), "The kernel's result")
         if X.shape != shape:
             raise InputError(f"The kernel must return a matrix of shape {shape}, not {X.shape}.")
-    plain = type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size > 0
-    if plain and not hasattr(model, "feature_names_in_"):
+    plain = type(X) in (np.ndarray, sparse.csr_matrix, sparse.csr_array) and X.dtype == np.float64
+    if plain and X.ndim == 2 and all(X.shape) and not hasattr(model, "feature_names_in_"):
         # Its general checks take longer than a small fit, and these arrays would pass them.
-        if reset and type(y) is np.ndarray and y.shape == (len(X),) and _is_finite(y):
+        has_labels = type(y) is np.ndarray and y.shape == X.shape[:1] and _is_finite(y)
+        if reset and (has_labels or (isinstance(y, str) and y == "no_validation")):
             model.n_features_in_ = X.shape[1]
-            return X, y
+            return (X, y) if has_labels else X
         if not reset and X.shape[1] == model.n_features_in_:
             return X
     with as_input_errors():
@@ -124,7 +125,8 @@ def class_labels(y: Array) -> tuple[Array, Array]:
     try:
         if not (_is_finite(y) and (y.dtype.kind != "f" or (y == y.astype(int)).all())):
             check_classification_targets(y)
-        classes, positions = np.unique(y, return_inverse=True)
+        classes = np.unique(y)
+        positions = classes.searchsorted(y)
     except (TypeError, ValueError) as error:
         raise InputError(f"y must hold class labels of one type. {error}") from None
     return classes, positions

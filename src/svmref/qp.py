@@ -184,10 +184,14 @@ class StandardQP:
     def point(self, a: Array, *, w: Array | None = None, hint: Array | None = None) -> DualPoint:
         """Evaluate ``a`` on the data, in float64."""
         coef = self.coefficients(a)
-        if self.gram.is_linear:
-            w = np.asarray(self.gram.X.T @ coef) if w is None else w
-            return DualPoint(self, a, coef, np.asarray(self.gram.X @ w, order="C"), w, hint)
-        return DualPoint(self, a, coef, self.gram.times(coef), None, hint)
+        if not self.gram.is_linear:
+            return DualPoint(self, a, coef, self.gram.times(coef), None, hint)
+        X, is_own = self.gram.X, w is not None
+        if not is_own and not a.any():  # where most fits start
+            w = np.zeros((X.shape[1], self.outputs))
+            return DualPoint(self, a, coef, np.zeros(coef.shape), w, hint, has_own_w=False)
+        w = np.asarray(X.T @ coef) if w is None else w
+        return DualPoint(self, a, coef, np.asarray(X @ w, order="C"), w, hint, has_own_w=is_own)
 
 
 def hessian(points: PreparedRows, directions: Array, offset: float, ridge: Array) -> Array:
@@ -225,6 +229,7 @@ class DualPoint:
     #: The rows whose scores are known only to within ``error_bound``. See ``fast.float64_check``.
     approximate: Any = False
     error_bound: float = 0.0
+    has_own_w: bool = True  #: False if ``w`` is known to be the sum over ``coef``
 
     def refined(self, a: Array, change: Array, hint: Array) -> DualPoint:
         """Evaluate ``a``, the float64 rounding of this point's variables plus ``change``."""
@@ -288,7 +293,7 @@ class DualPoint:
     def objective(self) -> float:
         """½aᵀQa + pᵀa, from ``a`` alone."""
         qp, norm2 = self.qp, self.norm2
-        if self.w is not None:
+        if self.w is not None and self.has_own_w:
             w = qp.gram.X.T @ self.coef
             norm2 = float(np.vdot(w, w))
         if qp.offset:

@@ -20,7 +20,6 @@ from svmref.formulations import (
 from svmref.solvers.crosscheck import models as checker
 from svmref.solvers.exact import available, backends, driver
 from svmref.solvers.fast.unaided import hand_written
-from svmref.solvers.smo import inner
 
 STATEMENTS = ["primal", "dual", "standard form"]
 
@@ -106,7 +105,7 @@ def test_solve_refuses_a_dual_that_contradicts_the_standard_form(
 
 
 def test_dead_smo(problem, monkeypatch):
-    monkeypatch.setattr(inner, "pair_steps", lambda *arguments: 0)
+    monkeypatch.setattr("svmref.solvers.smo.block.Block.descend", lambda *arguments: 0)
     monkeypatch.setattr("svmref.solvers.fast.small.solve", lambda *arguments: None)
     assert set(wrong(problem)) == {"smo", "small"} & set(hand_written(problem))
 

@@ -107,11 +107,13 @@ def test_a_dead_hand_written_solver(name, monkeypatch):
     assert wrong(F.LeastSquares if name == "direct" else F.SoftMargin, Linear()) == {name}
 
 
-@pytest.mark.parametrize(
-    ("loop", "method"), [("pair_steps", F.SoftMargin), ("single_steps", F.Twin)]
-)
-def test_a_dead_inner_loop(loop, method, monkeypatch):
-    monkeypatch.setattr(f"svmref.solvers.smo.inner.{loop}", lambda *arguments: 0)
+@pytest.mark.parametrize(("paired", "method"), [(True, F.SoftMargin), (False, F.Twin)])
+def test_a_dead_inner_loop(paired, method, monkeypatch):
+    def descend(block, v, beta, lower, upper, starts, *stop, alive=Block.descend):
+        dead = (len(starts) > 0) == paired
+        return 0 if dead else alive(block, v, beta, lower, upper, starts, *stop)
+
+    monkeypatch.setattr(Block, "descend", descend)
     assert "smo" in wrong(method)
 
 

@@ -19,7 +19,7 @@ from svmref.estimators.expansion import w_is_larger, weights_of
 from svmref.estimators.kernel_choice import choose_kernel
 from svmref.estimators.training import Stated, Training
 from svmref.estimators.weights import class_factors
-from svmref.formulations import borrowed
+from svmref.formulations._shared.problem import as_checked
 from svmref.kernels import Linear
 from svmref.multiclass.space import in_bands
 from svmref.protocol import (
@@ -136,7 +136,7 @@ class SVMEstimator(BaseEstimator):
         kernel = choose_kernel(chosen, self.degree, self._gamma(), self.coef0, X, repeats)
         if kernel.is_precomputed and X.shape[0] != X.shape[1]:
             raise InputError(f"A precomputed kernel matrix must be square, not {X.shape}.")
-        data = Training(borrowed(X), y, weight, kernel, np.arange(len(y)), given)
+        data = Training(as_checked(X), y, weight, kernel, np.arange(len(y)), given)
         return data if weight is None else data.on_rows(np.flatnonzero(weight))
 
     def _drops_w(self, data: Training, outputs: int) -> bool:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from svmref import limits
 from svmref._runtime.arrays import Array, Matrix, centre_of, shifted, squared_norms
 from svmref.estimators.training import Training
 from svmref.formulations import borrowed
@@ -29,7 +30,7 @@ def w_is_larger(data: Training, outputs: int) -> bool:
 def used_columns(X: Matrix) -> Array:
     """Return the columns in which sparse rows hold something, if those are few. Otherwise, all."""
     used = np.arange(0)
-    if not isinstance(X, np.ndarray):
+    if not isinstance(X, np.ndarray) and X.shape[1] > limits.SWEEPS_FIRST_UNKNOWNS:
         many = X.nnz > X.shape[1]
         used = np.flatnonzero(np.bincount(X.indices)) if many else np.unique(X.indices)
     return used if 0 < 2 * len(used) < X.shape[1] else np.arange(X.shape[1])

@@ -188,7 +188,7 @@ class PairSolver:
         solved = np.array([table.solved for table in tables])
         left = np.flatnonzero(~solved.all(axis=0)).tolist()
         tasks = [((int(first[j]), int(second[j])), np.flatnonzero(~solved[:, j])) for j in left]
-        common = self, Cs, tables[0].coef if start is None else start
+        common = self, Cs, [table.coef for table in tables] if start is None else [start]
         found_alone = run_jobs(PairSolver._alone, common, tasks, self.n_jobs) if tasks else []
         for j, (pair, unsolved), fits in zip(left, tasks, found_alone, strict=True):
             for index, fit in zip(unsolved, fits, strict=True):
@@ -247,19 +247,20 @@ class PairSolver:
         return rows, columns, fits
 
     def _alone(
-        self, Cs: Sequence[float] | None, start: Array, task: tuple[tuple[int, int], Array]
+        self, Cs: Sequence[float] | None, starts: list[Array], task: tuple[tuple[int, int], Array]
     ) -> list[Any]:
         (pair, unsolved), data = task, self.data
         rows, y = members(data.y, pair)
         try:
             with among_rows(data.rows[rows], data.given.shape[0], self.naming(pair)):
                 problem = pair_problem(self.build, data, pair, self.drop_w)
+                alpha = y * pair_entries(starts[unsolved[0]], data.y, pair)
+                usable = alpha.any() and np.isfinite(alpha).all()
+                options = self.options | {"warm_start": alpha if usable else None}
                 if Cs is None:
-                    alpha = y * pair_entries(start, data.y, pair)
-                    usable = alpha.any() and np.isfinite(alpha).all()
-                    found = [solve(problem, warm_start=alpha if usable else None, **self.options)]
+                    found = [solve(problem, **options)]
                 else:
-                    found = solve_path(problem, [Cs[index] for index in unsolved], **self.options)
+                    found = solve_path(problem, [Cs[index] for index in unsolved], **options)
         except InputError:
             if not self.lenient:
                 raise

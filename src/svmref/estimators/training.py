@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from svmref._runtime.arrays import Array, Matrix
-from svmref.formulations import borrowed
+from svmref.formulations._shared.problem import as_checked, borrowed
 from svmref.kernels import Kernel
 
 
@@ -27,7 +27,8 @@ class Training(NamedTuple):
         """The data of some rows, given in ascending order."""
         if len(rows) == len(self.y):
             return self
-        X = borrowed(self.kernel.restrict(self.X, rows))
+        X = self.kernel.restrict(self.X, rows)
+        X = as_checked(X) if isinstance(X, np.ndarray) and X.flags.c_contiguous else borrowed(X)
         weight = None if self.weight is None else self.weight[rows]
         return self._replace(X=X, y=self.y[rows], weight=weight, rows=self.rows[rows])
 

@@ -1,12 +1,29 @@
 """The fast side's Gram matrix."""
 
-from svmref._runtime.arrays import EPS, Array, Matrix
+import numpy as np
+
+from svmref._runtime.arrays import EPS, Array, Matrix, read_only
+from svmref._runtime.jit import compiled
 from svmref._runtime.lazy import cached_property
 from svmref.kernels import Kernel
 from svmref.kernels.gram import Gram, has_compiled_form
 from svmref.kernels.native import panels, stored
 from svmref.kernels.native.packing import Packer
 from svmref.kernels.prepared import PreparedRows
+
+
+@compiled
+def _largest_by_column(X: Array, out: Array) -> None:
+    for i in range(len(X)):
+        for f in range(len(out)):
+            out[f] = max(out[f], abs(X[i, f]))
+
+
+@compiled
+def _largest_by_index(values: Array, indices: Array, out: Array) -> None:
+    for e in range(len(values)):
+        if abs(values[e]) > out[np.uintp(indices[e])]:
+            out[np.uintp(indices[e])] = abs(values[e])
 
 
 class CompiledGram(Gram):
@@ -34,6 +51,15 @@ class CompiledGram(Gram):
             return super()._whole()
         self._require_room()
         return stored.mirrored(self.points)
+
+    @cached_property
+    def column_sizes(self) -> Array:
+        X, sizes = self.X, np.zeros(self.X.shape[1])
+        if isinstance(X, np.ndarray):
+            _largest_by_column(read_only(np.ascontiguousarray(X)), sizes)
+        else:
+            _largest_by_index(read_only(X.data), read_only(X.indices), sizes)
+        return sizes
 
     @cached_property
     def single(self) -> PreparedRows:

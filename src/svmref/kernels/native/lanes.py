@@ -218,8 +218,17 @@ def _series(degree: int) -> list[float]:
 
 
 @compiled
-def zeros(count: int, like: Array) -> Array:
-    """Return zeros that start on a cache line. A load across two lines costs double."""
-    space = np.zeros(count + 16, like.dtype)
+def empty(count: int, like: Array) -> Array:
+    """Return an array that starts on a cache line. A load across two lines costs double."""
+    space = np.empty(count + 16, like.dtype)
     skip = -np.intp(space.ctypes.data) % 64 // like.itemsize
     return space[skip : skip + count]
+
+
+@compiled
+def zeros(count: int, like: Array) -> Array:
+    """The same, filled with zeros."""
+    space = empty(count, like)
+    for i in range(count):
+        space[i] = 0
+    return space

@@ -196,6 +196,11 @@ class CompiledLinearRows(LinearRows):
         keeps_meaning = 1e-12 < self.diagonal().max() < 1e12
         return type(self)(self.X.astype(np.float32)) if keeps_meaning else self
 
+    def diagonal(self) -> Array:
+        if isinstance(self.X, np.ndarray):
+            return super().diagonal()
+        return panels.squared_lengths(read_only(self.X.data), self.X.indptr.astype(np.uintp))
+
     def as_panels(self) -> PanelRows:
         rows, shape = np.arange(len(self)), np.ones(2, self.dtype)
         data = *csr_arrays(sparse.csr_array(self.X)), np.zeros(len(self), self.dtype)
