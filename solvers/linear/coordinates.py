@@ -18,6 +18,7 @@ from svmref.kernels.native import lanes
 from svmref.kernels.native.lanes import prefetch
 from svmref.qp import DualPoint, StandardQP
 from svmref.solvers.fast.proposal import Proposal, Request
+from svmref.solvers.smo.sweeps import shuffle
 
 #: The columns of the table of terms. A visit finds them in one cache line. Its directions follow,
 #: and then its features beside the row's: a penalised bias for each output, and √ρ·Aᵀ.
@@ -114,11 +115,7 @@ def _sweeps(
     w, u, excess = state
     count, made, seed, violation = len(order), 0, np.uint64(len(order)), np.inf
     while made < visits and violation > target and count:
-        for position in range(count - 1, 0, -1):  # a seeded shuffle, so that results repeat
-            seed = seed * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-            other = ((seed >> np.uint64(32)) * np.uint64(position + 1)) >> np.uint64(32)
-            order[position], order[other] = order[other], order[position]
-        made += count
+        made, seed = made + count, shuffle(order[:count], seed)
         first = len(u) - len(excess)
         for e in range(len(excess)):
             excess[e] -= u[first + e]
