@@ -21,6 +21,7 @@ from svmref.formulations import Formulation, LeastSquares, NuMargin, SoftMargin
 from svmref.kernels import Linear
 from svmref.kernels.gram import Gram
 from svmref.kernels.native import CompiledGram
+from svmref.kernels.native.packed import WideRows
 from svmref.kernels.prepared import StoredRows
 from svmref.qp import StandardQP
 from svmref.solvers.fast import small
@@ -139,9 +140,11 @@ def _worth_taking(whole: Formulation, sizes: Array, factors: int) -> Array:
         most = limits.EXACT_ROWS
     elif type(whole.kernel) is Linear:  # Newton's method on w is made for rows of few features
         most = min(most, max(limits.EXACT_ROWS, 2 * whole.X.shape[1]))
-    elif factors == 1 and sizes.max() > limits.EXACT_ROWS:
-        # Of wide rows, block SMO computes only the kernel values that it needs.
-        most = min(most, max(limits.EXACT_ROWS, most_on_demand(whole.gram.points)))
+    elif factors == 1 and sizes.max() > limits.EXACT_ROWS and whole.n > limits.STORED_COSTLY_ROWS:
+        # Of many wide rows, block SMO computes only the kernel values that it needs.
+        has_panels = isinstance(whole.gram.points, WideRows)
+        in_cache = limits.PANEL_ENTRIES // whole.X.shape[1] if has_panels else 0
+        most = min(most, max(limits.EXACT_ROWS, most_on_demand(whole.gram.points), in_cache))
     return np.asarray((sizes <= most) & (whole.n > limits.EXACT_ROWS or small.pays(sizes)))
 
 
@@ -187,11 +190,16 @@ class _KernelRows:
     def __init__(self, gram: Gram, sizes: Array, tol: float, cache_size: float) -> None:
         self.points, self.ready = gram.points, []
         largest, entries, room = sizes.max(initial=0), gram.n**2, cache_size * 2**20 / 8
+        is_shared = entries <= min(int(sizes @ sizes), room) and fits_in_memory(16 * entries)
+        if isinstance(gram.points, WideRows) and largest > limits.EXACT_ROWS:
+            is_shared = is_shared and gram.n <= limits.STORED_COSTLY_ROWS
+            if not is_shared:
+                gram = CompiledGram(gram.kernel, gram.X, exact=False, blas=False)
         if gram.stored is not None or largest <= most_on_demand(gram.points):
             self.ready = [source_of(gram.points)]
             if gram.stored is None and tol >= FLOAT32_TOL and largest > limits.FLOAT32_TERMS:
                 self.ready.insert(0, source_of(gram.single))
-        elif entries <= min(int(sizes @ sizes), room) and fits_in_memory(16 * entries):
+        elif is_shared:
             self.ready = [source_of(StoredRows(gram.matrix(), np.arange(gram.n)))]
 
     def sources(self, rows: Array) -> list[tuple[Any, Array]]:

@@ -12,7 +12,7 @@ operations on rows that make or shrink :math:`R` keep the other columns current.
 import numpy as np
 
 from svmref._runtime.arrays import Array
-from svmref._runtime.jit import in_place, vectorised
+from svmref._runtime.jit import in_place, vectorised, vectorised_in_place
 from svmref.kernels.native import lanes
 from svmref.kernels.native.lanes import load, store
 
@@ -40,7 +40,7 @@ def _eliminate(R: Array, j: int, width: int) -> None:
         store(R, at + 3 * stride, d)
 
 
-@vectorised
+@vectorised_in_place
 def _factorise(R: Array, m: int, width: int, diagonal: Array) -> None:
     """Overwrite the upper part of the first ``m`` rows with their Cholesky factor."""
     for j in range(np.uintp(m)):
@@ -57,7 +57,7 @@ def _factorise(R: Array, m: int, width: int, diagonal: Array) -> None:
         R[j, j] = pivot
 
 
-@vectorised
+@vectorised_in_place
 def _remove(R: Array, m: int, width: int, gone: int) -> None:
     """Drop a variable's column. Rotations of neighbouring rows restore the triangle."""
     one, end = np.uintp(1), np.uintp(width - 1)
@@ -72,7 +72,7 @@ def _remove(R: Array, m: int, width: int, gone: int) -> None:
             R[j, t], R[j + one, t] = cos * above + sin * below, cos * below - sin * above
 
 
-@vectorised
+@vectorised_in_place
 def _direction(R: Array, m: int, width: int, d: Array) -> None:
     """Make the columns beside R orthogonal, which imposes the equalities. Then solve for d."""
     for c in range(m, width - 1):

@@ -20,7 +20,7 @@ from svmref.kernels.native import CompiledGram, lanes
 from svmref.solvers.fast.free_set import newton_steps
 from svmref.solvers.fast.warm_start import stretch
 from svmref.solvers.smo import inner, shrinking
-from svmref.solvers.smo.block import add_missing_rows, open_block
+from svmref.solvers.smo.block import add_missing_rows, open_block, room_for
 
 #: What is found about each problem, by column: the QP's objective; the duality gap; the same if
 #: every score were off by its rounding error; the KKT violation; the size of a margin; the size of
@@ -91,20 +91,18 @@ def descend(
     """Reach a KKT violation of ``goal`` in about ``limit`` steps at most, and return their number.
 
     SMO finds the free set quickly, and Newton's method the last digits. It first runs when SMO has
-    reached the violation ``newton``, which is None in float32, or has taken a step for each
+    reached the violation ``newton``, which is None in float32, or has taken two steps for each
     variable. From then on each gets about as much time as the other, counted in steps of SMO.
     """
-    (Q, place, diagonal, recipe), v, free = block, work.v, work.free
+    (Q, place), v, free = block[:2], work.v, work.free
     size, groups, lower, upper = len(v), len(qp.totals), qp.lower, qp.upper
     steps, spent, turn, aim, starts = 0, 0, limit, goal, qp.starts[: groups + (groups > 0)]
     if newton is not None:
-        turn, aim = size + 10, max(goal, newton)
+        turn, aim = 2 * size + 10, max(goal, newton)
     while steps < limit:
         turn = min(turn, limit - steps)
-        taken = (
-            shrinking.descend(block, v, beta, (lower, upper), starts, aim, steps, steps + turn)
-            - steps
-        )
+        end = shrinking.descend(block, v, beta, (lower, upper), starts, aim, steps, steps + turn)
+        taken = end - steps
         steps, spent = steps + taken, spent + taken
         if taken < turn and aim == goal:
             break
@@ -113,15 +111,15 @@ def descend(
             for t in range(size):
                 free[m] = t
                 m += lower[t] < beta[t] < upper[t]
-            cost = (m**3 / 100 + 2 * m * m + m * size / 4 + 200) / (size + 50)
+            cost = (m**3 / 50 + 4 * m * m + m * size / 2 + 400) / (size + 50)
             turn = int(cost - spent) + 1 if m <= _NEWTON_FREE else size
             if turn <= 1:
                 for j in range(m):
                     if place[free[j]] < 0:
-                        inner.compute_row(Q, place, diagonal, recipe, free[j])
+                        inner.compute_row(block, free[j])
                 made = newton_steps(Q, place, v, beta, lower, upper, qp.group, groups, free[:m])
                 spent = int(cost + made * (m * m / 3 + 30 * m) / (size + 50)) + 1
-                steps, turn = steps + spent, spent // 4 + 4
+                steps, turn = steps + spent, spent // 2 + 4
     return steps
 
 
@@ -131,14 +129,14 @@ def _sum_gradient(block: Any, beta: Array, p: Array, out: Array, lost: Array, qu
 
     If ``quick``, the rows that have not been computed yet are summed plainly, and not kept.
     """
-    Q, place, diagonal, recipe = block
+    Q, place = block[:2]
     for t in range(len(p)):
         out[t], lost[t] = p[t], 0.0
     quick = quick and add_missing_rows(block, beta, out)
     for i in range(len(p)):
         if beta[i] != 0 and not (quick and place[i] < 0):
             if place[i] < 0:
-                inner.compute_row(Q, place, diagonal, recipe, i)
+                inner.compute_row(block, i)
             at, weight = np.uintp(place[i]), beta[i]
             for k in range(np.uintp(len(p))):
                 term = weight * Q[at, k] - lost[k]
@@ -226,6 +224,52 @@ def _solve_one(
         found[STEPS] += descend(block, qp, work, beta, goal, left, newton)
 
 
+@in_place
+def _solve_path(
+    block: Any,
+    problems: Problems,
+    k: int,
+    scratch: Any,
+    factors: Array,
+    warm: bool,
+    goal: Goal,
+    newton: Any,
+    betas: Array,
+    founds: Array,
+) -> None:
+    """Solve problem number ``k`` for each factor."""
+    (Q, place, diagonal), (reals, counts, v, by_group) = block[:3], scratch
+    first, last, groups = problems.starts[k, 0], problems.starts[k, -1], by_group.shape[1]
+    n, p = last - first, problems.p[first:last]
+    lower, upper, ridge, sizes = reals[0, :n], reals[1, :n], reals[2, :n], reals[3, :n]
+    group, starts = counts[0, :n], counts[1, : groups + 1]
+    qp = _Problem(p, lower, upper, ridge, group, starts, problems.totals[k], sizes, problems.origin)
+    work = _Scratch(reals[4, :n], reals[5, :n], reals[6, :n], v[:n], counts[2], by_group)
+    for g in range(groups + 1):
+        starts[g] = problems.starts[k, g] - first
+        for t in range(starts[g], n):
+            group[t], work.ones[t] = g, 1.0
+            sizes[t] = max(abs(problems.diagonal[first + t]), problems.bound)
+
+    left = int(_MOST_WORK / (n + 50))
+    for f in range(len(factors)):
+        beta, found, factor = betas[f, first:last], founds[f, k], factors[f]
+        for t in range(n):
+            lower[t] = factor * problems.lower[first + t]
+            upper[t] = factor * problems.upper[first + t]
+            ridge[t] = problems.ridge[first + t] / factor
+            diagonal[t] = problems.diagonal[first + t] + ridge[t]
+            if place[t] >= 0:
+                Q[place[t], t] = diagonal[t]
+        if f and not warm:
+            growth, objective = factor / factors[f - 1], founds[f - 1, k, OBJECTIVE]
+            stretch(betas[f - 1, first:last], p, objective, growth, lower, upper, beta)
+        before = int(found[STEPS])
+        steps = before + min(goal.sweeps * n + goal.steps, left)
+        _solve_one(block, qp, work, Goal(goal[0], goal[1], 0, steps), newton, beta, found)
+        left -= int(found[STEPS]) - before
+
+
 @compiled
 def _solve_each(
     source: Any,
@@ -240,44 +284,12 @@ def _solve_each(
 ) -> None:
     most, groups = int(len(space) ** 0.5), problems.starts.shape[1] - 1
     reals, counts = np.empty((7, most)), np.empty((3, max(most, groups + 1)), np.intp)
-    diagonals, vs, by_group = (
-        lanes.empty(most, space),
-        lanes.empty(most, space),
-        np.empty((4, groups)),
-    )
+    scratch = reals, counts, lanes.empty(most, space), np.empty((4, groups))
+    diagonals = lanes.empty(most, space)
     for k in range(len(problems.starts)):
-        first, last = problems.starts[k, 0], problems.starts[k, -1]
-        n, p = last - first, problems.p[first:last]
-        lower, upper, ridge, diagonal = reals[0, :n], reals[1, :n], reals[2, :n], diagonals[:n]
-        group, starts = counts[0, :n], counts[1, : groups + 1]
-        qp = _Problem(
-            p, lower, upper, ridge, group, starts, problems.totals[k], reals[6, :n], problems.origin
-        )
-        work = _Scratch(reals[3, :n], reals[4, :n], reals[5, :n], vs[:n], counts[2], by_group)
-        for g in range(groups + 1):
-            starts[g] = problems.starts[k, g] - first
-            for t in range(starts[g], n):
-                group[t], work.ones[t] = g, 1.0
-                qp.sizes[t] = max(abs(problems.diagonal[first + t]), problems.bound)
-        block = open_block(source, problems.rows[first:last], problems.offset, diagonal, space)
-        Q, place, left = block[0], block[1], int(_MOST_WORK / (n + 50))
-
-        for f in range(len(factors)):
-            beta, found, factor = betas[f, first:last], founds[f, k], factors[f]
-            for t in range(n):
-                lower[t] = factor * problems.lower[first + t]
-                upper[t] = factor * problems.upper[first + t]
-                ridge[t] = problems.ridge[first + t] / factor
-                diagonal[t] = problems.diagonal[first + t] + ridge[t]
-                if place[t] >= 0:
-                    Q[place[t], t] = diagonal[t]
-            if f and not warm:
-                growth, objective = factor / factors[f - 1], founds[f - 1, k, OBJECTIVE]
-                stretch(betas[f - 1, first:last], p, objective, growth, lower, upper, beta)
-            before = int(found[STEPS])
-            steps = before + min(goal.sweeps * n + goal.steps, left)
-            _solve_one(block, qp, work, Goal(goal[0], goal[1], 0, steps), newton, beta, found)
-            left -= int(found[STEPS]) - before
+        rows = problems.rows[problems.starts[k, 0] : problems.starts[k, -1]]
+        block = open_block(source, rows, problems.offset, diagonals[: len(rows)], space)
+        _solve_path(block, problems, k, scratch, factors, warm, goal, newton, betas, founds)
 
 
 #: Makes Gram matrices that are stored only when the fast path asks, since it may not need them.
@@ -319,7 +331,7 @@ def solve(
     others if ``warm``; otherwise each starts from the one before.
     """
     size, dtype = int((problems.starts[:, -1] - problems.starts[:, 0]).max()), source[1].dtype
-    space = lanes.empty.plain(size * (size + 64), source[1])  # pages are mapped on first use
+    space = room_for(size, source[1])
     goal = Goal(float(goal.violation), float(goal.gap), int(goal.sweeps), int(goal.steps))
     newton = 1e-3 if dtype == np.float64 else None
     given = source, space, problems, np.array(factors, float), bool(warm), goal, newton

@@ -52,7 +52,9 @@ def applies(qp: StandardQP) -> bool:
 def solve_at_low_rank(start: DualPoint, request: Request) -> Proposal:
     """Solve the linear problem in Φ. If there is no Φ, return the start."""
     qp = start.qp
-    phi = factor(qp.gram, min(limits.LOW_RANK, limits.LOW_RANK_UNKNOWNS // qp.outputs, qp.gram.n // 3 + 1))
+    phi = factor(
+        qp.gram, min(limits.LOW_RANK, limits.LOW_RANK_UNKNOWNS // qp.outputs, qp.gram.n // 3 + 1)
+    )
     if phi is None:
         return Proposal(start.a, start.hint, 0, converged=False)
     linear = qp.on(type(qp.gram)(Linear(), np.ascontiguousarray(phi)))

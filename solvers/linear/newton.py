@@ -109,7 +109,9 @@ def _length(M: Operator, u: Array, weight: Array, d: Array, m: Array, slope: flo
     """Return the best step along d, for which m = Md."""
     along = partial(rise, u, m, weight, M.lower, M.upper)
     curvature = float(d[: M.weights] @ d[: M.weights])
-    return line_search(slope, curvature, partial(_balanced_rise, M, u, m, weight) if M.groups else along)
+    return line_search(
+        slope, curvature, partial(_balanced_rise, M, u, m, weight) if M.groups else along
+    )
 
 
 class _Minimum(NamedTuple):

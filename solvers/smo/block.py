@@ -39,21 +39,27 @@ def _no_rows(dtype: Any) -> tuple[Any, Array, int]:
     return data, np.zeros(2, dtype), 0
 
 
+def room_for(n: int, like: Array) -> Array:
+    """Return the space for a block of ``n`` variables. Its pages are mapped on first use."""
+    return lanes.empty.plain((n + 3) * (n + 64), like)
+
+
 @compiled
 def open_block(source: Any, rows: Array, offset: float, diagonal: Array, space: Array) -> Any:
     """Return the fields of a :class:`Block` for K[rows][:, rows] + offset, with that diagonal.
 
-    Its rows go to ``space``, a flat array of at least n·(n + 64) numbers.
+    Its rows go to ``space``, from :func:`room_for`.
     """
     data, shape, d, K, numbering = source
-    n, slots, own = len(rows), panels.new_slots(d), np.empty(len(rows), np.intp)
+    n, slots, own = len(rows), panels.new_slots(data, d), np.empty(len(rows), np.intp)
     place = np.empty(n, np.intp)
     for t in range(n):
         own[t], place[t] = numbering[rows[t]], -1
     spread = panels.spread(data, own[: 0 if len(K) else n], slots)
     width = max(-(-n // 16) * 16, spread.shape[0] * spread.shape[2])
-    recipe = data, own, shape, slots, spread, K, offset, np.zeros(1, np.intp)
-    return space[: n * width].reshape(n, width), place, diagonal, recipe
+    recipe = data, own, shape, slots, spread, K, offset, np.zeros(1 + 2 * inner.AHEAD, np.intp)
+    table = space[: (n + 3) * width].reshape(n + 3, width)
+    return table[:n], place, diagonal, table[n:], recipe
 
 
 @compiled
@@ -63,7 +69,7 @@ def add_missing_rows(block: Any, beta: Array, out: Array) -> bool:
     Many rows at once, used while in cache, cost a third as much. Return False, having done
     nothing, if they come from a stored matrix.
     """
-    Q, place, diagonal, (data, rows, shape, slots, spread, _, offset, _) = block
+    Q, place, diagonal, _, (data, rows, shape, slots, spread, _, offset, _) = block
     missing, sources, count = np.empty(len(rows), np.intp), np.empty(len(rows), np.intp), 0
     for i in range(len(rows)):
         missing[count], sources[count] = i, rows[i]
@@ -107,18 +113,20 @@ class Block(NamedTuple):
     Q: Array
     place: Array
     diagonal: Array
+    masks: Array  #: three rows of scratch for the loops
     recipe: Any  #: what :func:`.inner.compute_row` computes the missing rows from
 
     @classmethod
     def whole(cls, Q: Array) -> "Block":
         Q = np.require(Q, requirements="W")
-        return cls(Q, np.arange(len(Q)), aligned(Q.diagonal(), Q.dtype), _no_recipe(Q.dtype))
+        masks = lanes.empty.plain(3 * (len(Q) // 16 * 16 + 16), Q).reshape(3, -1)
+        return cls(Q, np.arange(len(Q)), aligned(Q.diagonal(), Q.dtype), masks, _no_recipe(Q.dtype))
 
     @classmethod
     def on_demand(cls, points: PreparedRows, offset: float, diagonal: Array) -> "Block":
         """K + ``offset``, with the given diagonal."""
         n, diagonal = len(points), aligned(diagonal, points.dtype)
-        space = lanes.empty.plain(n * (n + 64), diagonal)  # pages are mapped on first use
+        space = room_for(n, diagonal)
         return cls(*open_block(source_of(points), np.arange(n), float(offset), diagonal, space))
 
     def descend(
@@ -132,9 +140,8 @@ class Block(NamedTuple):
         limit: int,
     ) -> int:
         """See :func:`.shrinking.descend`."""
-        return shrinking.descend(
-            tuple(self), v, beta, (lower, upper), starts, float(goal), 0, limit
-        )
+        box = lower, upper
+        return shrinking.descend(tuple(self), v, beta, box, starts, float(goal), 0, limit)
 
 
 def most_on_demand(points: PreparedRows) -> int:

@@ -9,8 +9,9 @@ from svmref import checks, limits
 from svmref._runtime.arrays import Array, read_only
 from svmref._runtime.jit import compiled
 from svmref._runtime.lazy import cached_property
+from svmref._runtime.threads import share
 from svmref.kernels.native import stored
-from svmref.kernels.prepared import PreparedRows
+from svmref.kernels.prepared import PreparedRows, bands
 
 
 class RowCache:
@@ -65,7 +66,9 @@ class CachedRows(PreparedRows):
         if len(new) == len(self):
             return self.plain.square()
         out = np.empty((len(self), len(self)), self.dtype)
-        stored.gather(read_only(self.cache.K), np.maximum(slots, 0), self.rows, out, 0)
+        K, slots = read_only(self.cache.K), np.maximum(slots, 0)
+        parts = bands(len(self), 4 * K.shape[1])  # each reads most of its rows
+        share(lambda band: stored.gather(K, slots[band], self.rows, out[band], 0), parts)
         if len(new):
             _patch(out, new, self.take(new).plain.square())
         return out

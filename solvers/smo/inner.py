@@ -1,4 +1,4 @@
-"""SMO on one block. The first four arguments of each loop are a :class:`~.block.Block`.
+"""SMO on one block. Each loop is given the fields of a :class:`~.block.Block`, as a tuple.
 
 The variables are β = s·a, so every equality is a plain sum, and v is the negative gradient. The
 loops over the block have no branches, which lets the compiler use vector instructions:
@@ -16,14 +16,19 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
+from svmref import limits
 from svmref._runtime.arrays import Array
-from svmref._runtime.jit import in_place, vectorised
-from svmref.kernels.native import lanes, panels
+from svmref._runtime.jit import in_place, vectorised_in_place
+from svmref.kernels.native import panels
 
 #: The low bits of a tag hold the index, which limits the size of a block.
 MAX_BLOCK = 4096
 _INDEX = MAX_BLOCK - 1
 _LEAST = np.int32(-(2**31))
+#: The most rows that are computed together.
+AHEAD = 4
+#: That pays if their panels have more entries than this, and so come from far off in memory.
+_COSTLY = limits.PANEL_ENTRIES // 9
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -53,27 +58,54 @@ def _relaxation(steps: int) -> float:
 
 
 @in_place
-def compute_row(Q: Array, place: Array, diagonal: Array, recipe: Any, i: Any) -> None:
+def _compute_listed(block: Any, count: int) -> None:
+    """Give a place in Q to the first ``count`` rows on the recipe's list."""
+    Q, place, diagonal, _, (data, rows, shape, slots, spread, K, offset, listed) = block
+    first, wanted, sources = listed[0], listed[1:], listed[1 + AHEAD :]
+    listed[0] += count
+    for k in range(count):
+        place[wanted[k]], sources[k] = first + k, rows[wanted[k]]
+    if not len(K):
+        panels.evaluate(data, sources[:count], shape, slots, spread, Q[first : first + count])
+    for k in range(count):
+        at, source = np.uintp(first + k), np.uintp(sources[k])
+        for t in range(len(rows) if len(K) else 0):
+            Q[at, t] = K[source, np.uintp(rows[t])]
+        for t in range(len(rows) if offset else 0):
+            Q[at, t] += offset
+        Q[at, wanted[k]] = diagonal[wanted[k]]
+
+
+@in_place
+def compute_row(block: Any, i: Any) -> None:
     """Give row i a place in Q."""
-    data, rows, shape, slots, spread, K, offset, used = recipe
-    at = place[i] = used[0]
-    used[0] += 1
-    if len(K):
-        for t in range(len(rows)):
-            Q[at, t] = K[np.uintp(rows[i]), np.uintp(rows[t])]
-    else:
-        panels.evaluate(data, rows[i : i + 1], shape, slots, spread, Q[at : at + 1])
-    for t in range(len(rows) if offset else 0):
-        Q[at, t] += offset
-    Q[at, i] = diagonal[i]
+    block[-1][-1][1] = i
+    _compute_listed(block, np.intp(1))
 
 
-@vectorised
+@in_place
+def _compute_ahead(block: Any, i: int, v: Array, middle: Any) -> None:
+    """The same. If rows are costly, add those likeliest to be next: four cost little more than one.
+
+    They are the furthest from the ``middle`` of v, each in its own part of the block.
+    """
+    _, place, _, masks, (data, _, _, slots, spread, _, _, listed) = block
+    up, down, count = masks[0], masks[1], 1
+    listed[1], place[i], parts = i, 0, AHEAD - 1
+    pays = spread.size > _COSTLY and panels.takes_fours(data, slots)
+    for part in range(parts if pays else 0):
+        best = _LEAST
+        for t in range(np.uintp(part * len(v) // parts), np.uintp((part + 1) * len(v) // parts)):
+            urgency = max(v[t] - middle + up[t], middle - v[t] + down[t])
+            best = max(best, _tag(urgency, t) if place[t] < 0 else _LEAST)
+        listed[1 + count] = best & _INDEX
+        count += best > _INDEX
+    _compute_listed(block, count if count == AHEAD else 1)
+
+
+@vectorised_in_place
 def pair_steps(
-    Q: Array,
-    place: Array,
-    diagonal: Array,
-    recipe: Any,
+    block: Any,
     v: Array,
     beta: Array,
     lower: Array,
@@ -88,12 +120,13 @@ def pair_steps(
     Group g is ``starts[g]:starts[g + 1]``. The first of a pair has the largest v of those that can
     rise, and the second promises the largest decrease (Fan, Chen and Lin, 2005).
     """
+    Q, place, diagonal, masks, _ = block
     real, size = Q.dtype.type, len(v)
     zero, closed = real(0), real(-np.inf)
-    up, down = lanes.empty(size, v), lanes.empty(size, v)
+    up, down = masks[0], masks[1]
     for t in range(size):
         up[t], down[t] = closed, zero if beta[t] > lower[t] else closed
-    before = -1
+    before, middle = -1, zero
     while before < steps < limit:
         before = steps
         for group in range(len(starts) - 1):
@@ -108,7 +141,7 @@ def pair_steps(
             turn = min(limit, steps + share)
             while steps < turn and up[i] == 0:
                 if place[i] < 0:
-                    compute_row(Q, place, diagonal, recipe, np.intp(i))
+                    _compute_ahead(block, np.intp(i), v, middle)
                 v_i, Q_ii, row_i = v[i], diagonal[i], np.uintp(place[i])
                 flat = real(np.finfo(Q.dtype).eps * abs(Q_ii) + 1e-30)
                 best = _LEAST
@@ -134,10 +167,10 @@ def pair_steps(
                 beta[j] = lower[j] if step == fall else max(beta[j] - step, lower[j])
                 up[i], down[i] = closed if beta[i] == upper[i] else zero, zero
                 up[j], down[j] = zero, closed if beta[j] == lower[j] else zero
-                steps += 1
+                steps, middle = steps + 1, v_i - gain / real(2)
 
                 if place[j] < 0:
-                    compute_row(Q, place, diagonal, recipe, np.intp(j))
+                    _compute_ahead(block, np.intp(j), v, middle)
                 best, length, row_j = _LEAST, real(step), np.uintp(place[j])
                 # Measuring from just under v_j spends the tag's few bits on what matters.
                 base = v[j] - length * (Q[row_i, j] - Q[row_j, j]) - gain
@@ -150,12 +183,9 @@ def pair_steps(
     return steps
 
 
-@vectorised
+@vectorised_in_place
 def single_steps(
-    Q: Array,
-    place: Array,
-    diagonal: Array,
-    recipe: Any,
+    block: Any,
     v: Array,
     beta: Array,
     lower: Array,
@@ -165,9 +195,10 @@ def single_steps(
     limit: int,
 ) -> int:
     """With no equality, move one variable at a time: the one that promises the most."""
+    Q, place, diagonal, masks, _ = block
     real, size = Q.dtype.type, len(v)
     zero, closed = real(0), real(-np.inf)
-    reach, up, down = lanes.empty(size, v), lanes.empty(size, v), lanes.empty(size, v)
+    up, down, reach = masks[0], masks[1], masks[2]
     for t in range(size):
         reach[t] = 1 / max(diagonal[t], 1e-30)
         up[t] = zero if beta[t] < upper[t] else closed
@@ -175,7 +206,7 @@ def single_steps(
     i, length = np.uintp(0), zero
     while True:
         if place[i] < 0:
-            compute_row(Q, place, diagonal, recipe, np.intp(i))
+            compute_row(block, np.intp(i))
         best, worst, row_i = _LEAST, _LEAST, np.uintp(place[i])
         for t in range(np.uintp(size)):
             v[t] -= length * Q[row_i, t]

@@ -21,8 +21,7 @@ FIRST_TURN = 256
 def _steps(
     block: Any, v: Array, beta: Array, box: Any, starts: Array, goal: float, steps: int, limit: int
 ) -> int:
-    (Q, place, diagonal, recipe), (lower, upper) = block, box
-    given = Q, place, diagonal, recipe, v, beta, lower, upper
+    given = block, v, beta, box[0], box[1]
     if len(starts):
         return inner.pair_steps(*given, starts, goal, steps, limit)
     return inner.single_steps(*given, goal, steps, limit)
@@ -41,7 +40,7 @@ def _steps_among(
     limit: int,
 ) -> int:
     """The same, with all but ``some`` variables held still."""
-    (Q, place, diagonal, recipe), (lower, upper), m = block, box, len(some)
+    (Q, place, diagonal, masks, recipe), (lower, upper), m = block, box, len(some)
     width = -(-m // 16) * 16
     H = lanes.empty((m + 2) * width, v).reshape(m + 2, width)
     own_v, own_diagonal, own = H[m, :m], H[m + 1, :m], np.empty((3, m))
@@ -55,7 +54,7 @@ def _steps_among(
         own[0, j], own[1, j], own[2, j], at = beta[i], lower[i], upper[i], np.uintp(place[i])
         for t in range(np.uintp(m)):
             H[j, t] = Q[at, np.uintp(some[t])]
-    smaller = H, own_place, own_diagonal, recipe
+    smaller = H, own_place, own_diagonal, masks, recipe
     steps = _steps(smaller, own_v, own[0], (own[1], own[2]), own_starts, goal, steps, limit)
     for j, i in enumerate(some):
         change, at, beta[i] = Q.dtype.type(own[0, j] - beta[i]), np.uintp(place[i]), own[0, j]
@@ -65,18 +64,12 @@ def _steps_among(
 
 
 @compiled
-def descend(
+def _in_turns(
     block: Any, v: Array, beta: Array, box: Any, starts: Array, goal: float, steps: int, limit: int
 ) -> int:
-    """Run SMO on β and its negative gradient v, in place, and return the count of ``steps``.
-
-    Each group ``starts[g]:starts[g + 1]`` keeps its sum; no ``starts`` means no equality. It stops
-    at a KKT violation of ``goal``, or when the count reaches ``limit``.
-    """
+    """Take turns on the whole block and among the variables that move."""
     (lower, upper), place, n = box, block[1], len(v)
     turn, spent = FIRST_TURN, 0
-    if n < FIRST_TURN:
-        return _steps(block, v, beta, box, starts, goal, steps, limit)
     some, before = np.empty(n, np.intp), np.empty(n)
     while True:
         for t in range(n):
@@ -97,3 +90,17 @@ def descend(
             end = min(steps + 8 * spent, limit)
             steps, spent = _steps_among(some[:m], block, v, beta, box, starts, goal, steps, end), 0
         turn = max(cost // 2, FIRST_TURN // 4)
+
+
+@in_place
+def descend(
+    block: Any, v: Array, beta: Array, box: Any, starts: Array, goal: float, steps: int, limit: int
+) -> int:
+    """Run SMO on β and its negative gradient v, in place, and return the count of ``steps``.
+
+    Each group ``starts[g]:starts[g + 1]`` keeps its sum; no ``starts`` means no equality. It stops
+    at a KKT violation of ``goal``, or when the count reaches ``limit``.
+    """
+    if min(len(v), limit - steps) <= FIRST_TURN:
+        return _steps(block, v, beta, box, starts, goal, steps, limit)
+    return _in_turns(block, v, beta, box, starts, goal, steps, limit)

@@ -35,7 +35,11 @@ class Variables:
     def separate_by_rows(self) -> bool:
         """Whether rows have many terms each, and no equality between one row and another."""
         qp = self.qp
-        in_order = (qp.outputs > 2 or self.groups > 2) and (np.diff(qp.rows) >= 0).all() and not qp.ridge.any()
+        in_order = (
+            (qp.outputs > 2 or self.groups > 2)
+            and (np.diff(qp.rows) >= 0).all()
+            and not qp.ridge.any()
+        )
         return bool(in_order and (not self.paired or np.array_equal(self.group, qp.rows)))
 
     def directions(self, terms: Array) -> Array:

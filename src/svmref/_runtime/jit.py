@@ -151,3 +151,8 @@ def in_place(function: Callable[Arguments, Result]) -> Loop[Arguments, Result]:
     It counts no references to its arguments, which would take longer than its work.
     """
     return Loop(function, (), allocates=False)
+
+
+def vectorised_in_place(function: Callable[Arguments, Result]) -> Loop[Arguments, Result]:
+    """Like :func:`in_place`, with sums in any order."""
+    return Loop(function, REORDER, allocates=False)

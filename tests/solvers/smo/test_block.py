@@ -15,7 +15,7 @@ def test_rows_on_demand_are_those_of_the_hessian(stored, rng):
     points = CompiledGram(RBF(0.4), X, exact=stored).points
     block = Block.on_demand(points.take(rows), 2, Q.diagonal())
     for i in 70, 3:
-        inner.compute_row(*block, i)
+        inner.compute_row(tuple(block), i)
         assert_allclose(block.Q[block.place[i], :75], Q[i], rtol=1e-13)
 
     beta, out = rng.normal(size=75) * (rng.random(75) < 0.7), np.ones(75)

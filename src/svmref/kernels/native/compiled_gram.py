@@ -34,14 +34,15 @@ class CompiledGram(Gram):
     _stored_points = stored.CompiledStoredRows
     _accurate_sum = staticmethod(stored.accurate_sum)
 
-    def __init__(self, kernel: Kernel, X: Matrix, **options: bool) -> None:
+    def __init__(self, kernel: Kernel, X: Matrix, *, blas: bool = True, **options: bool) -> None:
+        self._blas = blas
         self._packer: Packer | None = None
         super().__init__(kernel, X, **options)
         if self._packer is not None:
             self._packer.check(self._packer.points, K=self.stored)
 
     def _prepared(self) -> PreparedRows:
-        self._packer = Packer(self.kernel, self.X)
+        self._packer = Packer(self.kernel, self.X, blas=self._blas)
         self.cancellation = self._packer.points.cancellation()
         self.precision = EPS * (1 + min(self.cancellation, panels.FAR))
         return self._packer.points

@@ -150,7 +150,7 @@ class PanelRows(CompiledRows):
         panels.fill(*both, filled, 0)
         yield filled
         if not predicting:
-            slots = panels.new_slots(self.d)
+            slots = panels.new_slots(self.data, self.d)
             spread = panels.spread(self.data, self.rows, slots)
             rows = np.empty((m, spread[:, 0].size), self.dtype)
             panels.evaluate(sources.data, sources.rows, self.shape, slots, spread, rows)

@@ -34,9 +34,14 @@ LN2 = math.log(2)
 
 
 class Packer:
-    """Prepares ``X`` for ``kernel`` as ``points``; calling it prepares new rows to match."""
+    """Prepares ``X`` for ``kernel`` as ``points``; calling it prepares new rows to match.
 
-    def __init__(self, kernel: Kernel, X: Matrix, *, float32: bool = False) -> None:
+    Wide rows are left to BLAS, unless ``blas`` is off because they are wanted a few at a time.
+    """
+
+    def __init__(
+        self, kernel: Kernel, X: Matrix, *, float32: bool = False, blas: bool = True
+    ) -> None:
         self.kernel, self.X, self.float32, (n, d) = kernel, X, float32, X.shape
         self.is_sparse = not isinstance(X, np.ndarray)
         if isinstance(kernel, Combination):
@@ -48,7 +53,7 @@ class Packer:
         density = 0.0 if self.is_sparse or not n else (X[:: -(-n // 32)] != self.centre).mean()
         # Skipping zeros makes each other entry slower: by half, or more once a panel leaves L1.
         self.is_full = bool(density > (0.65 if d <= panels.NARROW else 0.35))
-        self.is_wide = self.is_full and d > limits.WIDE_FEATURES
+        self.is_wide = blas and self.is_full and d > limits.WIDE_FEATURES
         copies = self.is_wide or (self.is_sparse and d > panels.NARROW)
         if copies and type(kernel) is RBF and kernel.gamma * (self.centre @ self.centre) < 4:
             self.centre = np.zeros(d)  # so near that it is not worth a copy of the data

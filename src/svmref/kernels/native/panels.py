@@ -102,11 +102,40 @@ def _curve(s: Array, count: int, degree: int) -> None:
             store(s, first, power)
 
 
+@in_place
+def _is_full(X: Any, d: int) -> bool:
+    """Whether every row has every feature."""
+    return len(X[0]) == d * len(X[3])
+
+
+@in_place
+def _has_own_lines(X: Any, d: int) -> bool:
+    """Whether each feature keeps a line. Otherwise they get theirs as they are met."""
+    return d <= NARROW or _is_full(X, d)
+
+
+@in_place
+def _is_direct(X: Any, slots: Array) -> bool:
+    """Whether entry f of each row belongs on line f + 2."""
+    if not _is_full(X, len(slots)):
+        return False
+    misplaced = False
+    for f in range(len(slots) if len(slots) > NARROW else 0):
+        misplaced |= slots[f] != f + 2
+    return not misplaced
+
+
+@in_place
+def takes_fours(X: Any, slots: Array) -> bool:
+    """Whether :func:`evaluate` reads a panel only once for four rows."""
+    return lanes.FOUR_FIT and _is_direct(X, slots)
+
+
 @compiled
-def new_slots(d: int) -> Array:
-    """Give each of a few features a line. Many get theirs as they are met."""
+def new_slots(Z: Any, d: int) -> Array:
+    """Return the ``slots`` for spreading rows of Z."""
     slots = np.zeros(d, np.uint32)
-    for f in range(d if d <= NARROW else 0):
+    for f in range(d if _has_own_lines(Z, d) else 0):
         slots[f] = f + 2
     return slots
 
@@ -116,7 +145,7 @@ def spread(Z: Any, chosen: Array, slots: Array) -> Array:
     """Return the chosen rows as panels, shape (panels, lines, lanes), and fill in ``slots``."""
     values, features, starts, h = Z
     width, lines = lanes.width(values), len(slots) + 2
-    if len(slots) > NARROW:
+    if not _has_own_lines(Z, len(slots)):
         lines = 2
         for z in chosen:
             for e in range(starts[z], starts[z + 1]):
@@ -125,7 +154,7 @@ def spread(Z: Any, chosen: Array, slots: Array) -> Array:
                     lines += 1
     count = -(-len(chosen) // width)
     panels = lanes.zeros(count * lines * width, values).reshape(count, lines, width)
-    full = len(slots) <= NARROW and len(values) == len(slots) * len(h)
+    full = _is_full(Z, len(slots))
     for panel in range(count):
         some = chosen[panel * width : (panel + 1) * width]
         for lane in range(len(some)):
@@ -142,7 +171,7 @@ def spread(Z: Any, chosen: Array, slots: Array) -> Array:
 @compiled
 def _release(Z: Any, chosen: Array, slots: Array) -> None:
     """Free the slots that :func:`spread` has filled."""
-    if len(slots) > NARROW:
+    if not _has_own_lines(Z, len(slots)):
         for z in chosen:
             for e in range(Z[2][z], Z[2][z + 1]):
                 slots[Z[1][e]] = 0
@@ -154,7 +183,7 @@ def evaluate(X: Any, rows: Array, shape: Array, slots: Array, panels: Array, out
     values, features, starts, h = X
     degree, scale, (count, lines, _) = int(shape[0]), shape[1], panels.shape
     width, d, stride = lanes.width(values), len(slots), out.shape[1]
-    full = d <= NARROW and len(values) == d * len(h)  # then a row need not look up its lines
+    full = _is_direct(X, slots)
     # One row waits on each multiply-add before the next. Four keep the processor busy.
     fours = len(rows) // 4 * 4 if full and lanes.FOUR_FIT else 0
     for panel in range(count):
@@ -193,7 +222,7 @@ def fill(
     X: Any, rows: Array, Z: Any, chosen: Array, d: int, shape: Array, out: Array, left: int
 ) -> None:
     """Write K(X[rows], Z[chosen]) to ``out``, from its column ``left`` on."""
-    width, slots = lanes.width(out), new_slots(d)
+    width, slots = lanes.width(out), new_slots(Z, d)
     tile = lanes.zeros(_HEIGHT * width, out).reshape(_HEIGHT, width)
     for first in range(0, len(chosen), width):
         some = chosen[first : first + width]
@@ -223,7 +252,7 @@ def apply(
     back: Array,
 ) -> None:
     """With K = K(X[rows], Z[chosen]), out += K @ coef; and back += Kᵀ @ own if ``own`` has rows."""
-    width, slots, outputs = lanes.width(coef), new_slots(d), coef.shape[1]
+    width, slots, outputs = lanes.width(coef), new_slots(X, d), coef.shape[1]
     tile = lanes.zeros(_HEIGHT * width, coef).reshape(_HEIGHT, width)
     part = lanes.zeros(2 * outputs * width, coef).reshape(2 * outputs, width)
     # With many outputs most coefficients are zero, so list the others once.
