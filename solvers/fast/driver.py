@@ -8,6 +8,7 @@ import numpy as np
 
 from svmref import limits
 from svmref._runtime.arrays import Array
+from svmref.certificate.noise import is_zero
 from svmref.errors import InputError, NotConvexError
 from svmref.formulations import Formulation
 from svmref.qp import DualPoint
@@ -54,11 +55,10 @@ def solve_fast(
         if fit.exact and not struggled:
             polished = fit.finish_exactly()
         else:
-            cheap = is_cheap_to_polish(fit.point, is_partial=goal.is_partial)
             # Beside Newton's method it is never cheap, so there it waits for a second round.
-            polished = (
-                struggled or (cheap and (method != "newton" or budget.rounds))
-            ) and fit.polish()
+            cheap = method != "newton" or budget.rounds > 0
+            cheap = cheap and is_cheap_to_polish(fit.point, is_partial=goal.is_partial)
+            polished = (struggled or cheap) and fit.polish()
         attempt = fit.judge(method)
 
         # An exact fit gets a few more rounds to reach its last digits.
@@ -123,6 +123,8 @@ class _Fit:
     def finish_exactly(self) -> bool:
         """Take a converged point to rounding level. Return False if its method is to go on."""
         point = self.point
+        if not point.qp.p.any() and is_zero(abs(point.objective), point):
+            return True  # w is 0, so no score has a digit to gain
         if len(point.free) <= limits.EXACT_POLISH_FREE:
             return is_exact(point) or self.polish()
         if is_at_rounding(point):

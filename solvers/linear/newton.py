@@ -68,11 +68,14 @@ def line_search(
     for _ in range(60):
         risen, bend = rise_at(t)
         value = slope + t * curvature + risen
-        if abs(value) <= 1e-3 * -slope or (value < 0 and t >= longest):
+        # A slight upward slope can still be far beyond the minimum, unless it bends up here.
+        near = 1e-3 * slope <= value <= 1e-3 * min(-slope, t * (curvature + bend))
+        if near or (value < 0 and t >= longest):
             break
         low, high = (t, high) if value < 0 else (low, t)
         guess = t - value / (curvature + bend) if curvature + bend > 0 else np.inf
-        t = guess if low < guess < high else 4 * t if high == np.inf else (low + high) / 2
+        middle = 4 * t if high == np.inf else (low * high) ** 0.5 or high / 32
+        t = guess if low < guess < high else middle
     return t
 
 

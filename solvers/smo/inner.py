@@ -25,7 +25,7 @@ from svmref.kernels.native import panels
 MAX_BLOCK = 4096
 _INDEX = MAX_BLOCK - 1
 _LEAST = np.int32(-(2**31))
-#: The most rows that are computed together.
+#: The rows that are computed together, for little more than the cost of one.
 AHEAD = 4
 #: That pays if their panels have more entries than this, and so come from far off in memory.
 _COSTLY = limits.PANEL_ENTRIES // 9
@@ -59,7 +59,10 @@ def _relaxation(steps: int) -> float:
 
 @in_place
 def _compute_listed(block: Any, count: int) -> None:
-    """Give a place in Q to the first ``count`` rows on the recipe's list."""
+    """Give a place in Q to the first ``count`` rows on the recipe's list.
+
+    That array has the number of places in use, the list, and as much again for scratch.
+    """
     Q, place, diagonal, _, (data, rows, shape, slots, spread, K, offset, listed) = block
     first, wanted, sources = listed[0], listed[1:], listed[1 + AHEAD :]
     listed[0] += count
@@ -84,23 +87,22 @@ def compute_row(block: Any, i: Any) -> None:
 
 
 @in_place
-def _compute_ahead(block: Any, i: int, v: Array, middle: Any) -> None:
-    """The same. If rows are costly, add those likeliest to be next: four cost little more than one.
+def _list_ahead(listed: Array, place: Array, v: Array, masks: Array, middle: Any) -> int:
+    """Add the rows that are likeliest to be wanted next to a list of one. Return its length.
 
     They are the furthest from the ``middle`` of v, each in its own part of the block.
     """
-    _, place, _, masks, (data, _, _, slots, spread, _, _, listed) = block
-    up, down, count = masks[0], masks[1], 1
-    listed[1], place[i], parts = i, 0, AHEAD - 1
-    pays = spread.size > _COSTLY and panels.takes_fours(data, slots)
-    for part in range(parts if pays else 0):
+    up, down, parts, wanted = masks[0], masks[1], AHEAD - 1, listed[1:]
+    place[wanted[0]] = 0
+    for part in range(parts):
         best = _LEAST
         for t in range(np.uintp(part * len(v) // parts), np.uintp((part + 1) * len(v) // parts)):
             urgency = max(v[t] - middle + up[t], middle - v[t] + down[t])
             best = max(best, _tag(urgency, t) if place[t] < 0 else _LEAST)
-        listed[1 + count] = best & _INDEX
-        count += best > _INDEX
-    _compute_listed(block, count if count == AHEAD else 1)
+        if best <= _INDEX:
+            return 1
+        wanted[1 + part] = best & _INDEX
+    return AHEAD
 
 
 @vectorised_in_place
@@ -120,7 +122,8 @@ def pair_steps(
     Group g is ``starts[g]:starts[g + 1]``. The first of a pair has the largest v of those that can
     rise, and the second promises the largest decrease (Fan, Chen and Lin, 2005).
     """
-    Q, place, diagonal, masks, _ = block
+    Q, place, diagonal, masks, (data, _, _, slots, spread, _, _, listed) = block
+    looks_ahead = spread.size > _COSTLY and panels.takes_fours(data, slots)
     real, size = Q.dtype.type, len(v)
     zero, closed = real(0), real(-np.inf)
     up, down = masks[0], masks[1]
@@ -141,7 +144,9 @@ def pair_steps(
             turn = min(limit, steps + share)
             while steps < turn and up[i] == 0:
                 if place[i] < 0:
-                    _compute_ahead(block, np.intp(i), v, middle)
+                    listed[1] = i
+                    count = _list_ahead(listed, place, v, masks, middle) if looks_ahead else 1
+                    _compute_listed(block, count)
                 v_i, Q_ii, row_i = v[i], diagonal[i], np.uintp(place[i])
                 flat = real(np.finfo(Q.dtype).eps * abs(Q_ii) + 1e-30)
                 best = _LEAST
@@ -170,7 +175,9 @@ def pair_steps(
                 steps, middle = steps + 1, v_i - gain / real(2)
 
                 if place[j] < 0:
-                    _compute_ahead(block, np.intp(j), v, middle)
+                    listed[1] = j
+                    count = _list_ahead(listed, place, v, masks, middle) if looks_ahead else 1
+                    _compute_listed(block, count)
                 best, length, row_j = _LEAST, real(step), np.uintp(place[j])
                 # Measuring from just under v_j spends the tag's few bits on what matters.
                 base = v[j] - length * (Q[row_i, j] - Q[row_j, j]) - gain

@@ -59,6 +59,8 @@ PLAIN_SECONDS = 2.0
 #: Up to this many support vectors a class, one-vs-one predicts from all kernel values at once: a
 #: call for each class would cost more than its arithmetic.
 SMALL_CLASS = 64
+#: Up to this many new rows are predicted one by one, each against all the support vectors.
+FEW_ROWS = 4
 #: A term on more rows than this has its products with all the others computed once and kept,
 LONG_TERM_ROWS = 32
 #: unless there are more such terms than this.

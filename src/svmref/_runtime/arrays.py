@@ -25,6 +25,11 @@ def stack_rows(*parts: Matrix) -> Matrix:
     return np.vstack(parts)
 
 
+def rows_in(X: Matrix, band: slice) -> Matrix:
+    """Return X[band]. If that is all of them, sparse rows are spared a copy."""
+    return X if band.indices(X.shape[0]) == (0, X.shape[0], 1) else X[band]
+
+
 def squared_norms(X: Matrix) -> Array:
     """Return the squared length of each row."""
     if isinstance(X, np.ndarray):

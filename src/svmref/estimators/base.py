@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from svmref import checks
-from svmref._runtime.arrays import Array, Matrix, dense, read_only
+from svmref._runtime.arrays import Array, Matrix, dense, read_only, rows_in
 from svmref._runtime.threads import cores
 from svmref.errors import InputError
 from svmref.estimators.expansion import w_is_larger, weights_of
@@ -220,7 +220,7 @@ class SVMEstimator(BaseEstimator):
         machine, n = self.machine_, X.shape[0]
         values = machine.values_for_labels if signs else machine.values
         with cores(self.n_jobs):
-            return in_bands(lambda band: then(values(X[band])), n, len(machine.b))
+            return in_bands(lambda band: then(values(rows_in(X, band))), n, len(machine.b))
 
 
 class SVMClassifier(ClassifierMixin, SVMEstimator):

@@ -15,7 +15,8 @@ from svmref._runtime.arrays import Array, dense
 from svmref._runtime.jobs import run_jobs
 from svmref.estimators.base import Stated, SVMClassifier, SVMEstimator, Training
 from svmref.estimators.expansion import narrowed, used_columns
-from svmref.formulations import CrammerSinger, EpsilonRegression, L1Margin, SoftMargin, borrowed
+from svmref.formulations import CrammerSinger, EpsilonRegression, L1Margin, SoftMargin
+from svmref.formulations._shared.problem import as_checked
 from svmref.kernels import Linear
 from svmref.machine import Machine
 from svmref.solvers import Solution, solve
@@ -75,11 +76,11 @@ class LinearModel(SVMEstimator):
             return data
         X, column = data.X, np.full((len(data.y), 1), self._constant())
         X = (
-            sparse.hstack([X, sparse.csr_array(column)])
+            sparse.hstack([X, sparse.csr_array(column)], "csr")
             if sparse.issparse(X)
             else np.hstack([X, column])
         )
-        return data._replace(X=borrowed(X))
+        return data._replace(X=as_checked(X))
 
     def _planes(self, data: Training) -> tuple[Array, Any]:
         """Solve, and return w with a row for each output, and b."""

@@ -95,6 +95,10 @@ class PreparedRows(ABC):
             share(lambda band: targets._fill(sources.take(band), out, band.start), parts)
         return out
 
+    def columns(self, sources: Self) -> Array:
+        """Return K(self, sources) transposed."""
+        return self.matrix(sources).T
+
     def _both_ways(self, sources: Self, coef: Array, own: Array, out: Array) -> Any:
         """Run :meth:`_apply` in bands, and return Kᵀ @ own."""
 

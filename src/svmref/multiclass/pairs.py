@@ -170,9 +170,10 @@ class PairMachine(Machine):
         """Return f, shape (pairs, rows)."""
         k, starts, targets = len(self.counts), np.cumsum([0, *self.counts]), self.prepare(X)
         classes = map(slice, starts, starts[1:])
-        # All kernel values at once, if classes are small, or if a class's w would be too large.
-        if len(self.coef) <= limits.SMALL_CLASS * k or type(self.kernel) is Linear:
-            K = np.ascontiguousarray(targets.matrix(self.sources).T, float)
+        # All kernel values at once, if they are few, or if a class's w would be too large.
+        are_few = len(self.coef) <= limits.SMALL_CLASS * k or len(targets) <= limits.FEW_ROWS
+        if are_few or type(self.kernel) is Linear:
+            K = np.ascontiguousarray(targets.columns(self.sources), float)
             if self.compiled:
                 return _sum_pairs(K, self.coef, starts, self.b)
             parts = [self.coef[own].T @ K[own] for own in classes]

@@ -22,8 +22,8 @@ def _largest_by_column(X: Array, out: Array) -> None:
 @compiled
 def _largest_by_index(values: Array, indices: Array, out: Array) -> None:
     for e in range(len(values)):
-        if abs(values[e]) > out[np.uintp(indices[e])]:
-            out[np.uintp(indices[e])] = abs(values[e])
+        column = np.uintp(indices[e])
+        out[column] = max(out[column], abs(values[e]))
 
 
 class CompiledGram(Gram):

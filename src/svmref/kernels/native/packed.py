@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from svmref import limits
 from svmref._runtime.arrays import Array, Matrix, read_only, squared_norms
 from svmref._runtime.lazy import cached_property
 from svmref._runtime.threads import share
@@ -126,8 +127,16 @@ class PanelRows(CompiledRows):
         sides = self.data, self.rows, sources.data, sources.rows
         panels.apply(*sides, self.d, self.shape, coef, own, out, back)
 
+    @property
+    def _are_few(self) -> bool:
+        """Whether these rows would leave a panel nearly empty, and can go one by one."""
+        return 0 < len(self) <= limits.FEW_ROWS and self.data[-1][self.rows].max() <= panels.FAR
+
+    def columns(self, sources: Self) -> Array:
+        return self._row_by_row(sources).T if self._are_few else super().columns(sources)
+
     def apply(self, sources: Self, coef: Array) -> Array:
-        if not 0 < len(self) <= 4 or self.data[-1][self.rows].max() > panels.FAR:
+        if not self._are_few:
             return super().apply(sources, coef)
         return np.asarray(self._row_by_row(sources) @ coef, float)
 
