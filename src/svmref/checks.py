@@ -1,6 +1,5 @@
 """Checks of what users pass in. Each returns the clean value or names the cause."""
 
-import math
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
@@ -25,11 +24,6 @@ def numbers(values: Any, name: str) -> Array:
         raise InputError(f"{name} must hold real numbers: {error}") from None
 
 
-def is_finite(values: Array) -> bool:
-    """Whether every number is. If the sum of their squares is, that shows it in one quick pass."""
-    return math.isfinite(np.vdot(values, values)) or bool(np.isfinite(values).all())
-
-
 def _refuse_non_finite(name: str, value: float, row: int) -> None:
     raise InputError(f"{name} contains {'NaN' if np.isnan(value) else 'infinity'} in row {row}.")
 
@@ -46,7 +40,7 @@ def matrix(X: Any, name: str = "X", *, allow_empty: bool = False) -> Matrix:
     if X.shape[1] == 0 or (X.shape[0] == 0 and not allow_empty):
         raise InputError(f"{name} is empty: its shape is {X.shape}.")
     if isinstance(X, np.ndarray):
-        if not is_finite(X):
+        if not np.isfinite(X).all():
             row, column = np.argwhere(~np.isfinite(X))[0]
             _refuse_non_finite(name, X[row, column], row)
         return read_only(X)
@@ -57,7 +51,7 @@ def matrix(X: Any, name: str = "X", *, allow_empty: bool = False) -> Matrix:
     if not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()
-    if not is_finite(X.data):
+    if not np.isfinite(X.data).all():
         entry = np.flatnonzero(~np.isfinite(X.data))[0]
         _refuse_non_finite(name, X.data[entry], int(np.searchsorted(X.indptr, entry, "right")) - 1)
     return X
@@ -68,7 +62,7 @@ def vector(values: Any, n: int, name: str) -> Array:
     result = numbers(values, name)
     if result.shape != (n,):
         raise InputError(f"X has {n} rows, so {name} must have shape ({n},), not {result.shape}.")
-    if not is_finite(result):
+    if not np.isfinite(result).all():
         row = int(np.flatnonzero(~np.isfinite(result))[0])
         _refuse_non_finite(name, result[row], row)
     return result
