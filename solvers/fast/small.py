@@ -96,13 +96,14 @@ def descend(
     """
     (Q, place), v, free = block[:2], work.v, work.free
     size, groups, lower, upper = len(v), len(qp.totals), qp.lower, qp.upper
-    steps, spent, turn, aim, starts = 0, 0, limit, goal, qp.starts[: groups + (groups > 0)]
+    steps, spent, turn, aim, starts = np.intp(0), 0, limit, goal, qp.starts[: groups + (groups > 0)]
     if newton is not None:
         turn, aim = 2 * size + 10, max(goal, newton)
     while steps < limit:
         turn = min(turn, limit - steps)
-        end = shrinking.descend(block, v, beta, (lower, upper), starts, aim, steps, steps + turn)
-        taken = end - steps
+        given = block, (v, beta, lower, upper), starts, aim, steps, steps + turn
+        is_short = min(size, turn) <= shrinking.FIRST_TURN
+        taken = (inner.take_steps(*given) if is_short else shrinking.descend(*given)) - steps
         steps, spent = steps + taken, spent + taken
         if taken < turn and aim == goal:
             break

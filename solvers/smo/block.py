@@ -140,8 +140,8 @@ class Block(NamedTuple):
         limit: int,
     ) -> int:
         """See :func:`.shrinking.descend`."""
-        box = lower, upper
-        return shrinking.descend(tuple(self), v, beta, box, starts, float(goal), 0, limit)
+        variables = v, beta, lower, upper
+        return shrinking.descend(tuple(self), variables, starts, float(goal), 0, limit)
 
 
 def most_on_demand(points: PreparedRows) -> int:

@@ -110,7 +110,7 @@ class _Descent:
         if not state.penalty.applies:  # then nothing outside the block will undo a close solution
             near = min(10 * target, violation / 2) if state.is_shrunk and not self.rechecked else 0
             # With every variable active, a little more now spares a round for the gap.
-            goal = max(target / (1 if state.is_shrunk else 4), 1e-4 * violation, near)
+            goal = max(target / (1 if state.is_shrunk else 2), 1e-4 * violation, near)
         return self.blocks.solve_all(survey, 0.9 * goal, left)
 
     def _take(self, move: Move, violation: float) -> bool:

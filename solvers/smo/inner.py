@@ -106,22 +106,54 @@ def _list_ahead(listed: Array, place: Array, v: Array, masks: Array, middle: Any
 
 
 @vectorised_in_place
-def pair_steps(
-    block: Any,
-    v: Array,
-    beta: Array,
-    lower: Array,
-    upper: Array,
-    starts: Array,
-    target: float,
-    steps: int,
-    limit: int,
-) -> int:
-    """Move pairs within each group until its violation is under ``target``, counting ``steps``.
+def _single_steps(block: Any, variables: Any, target: float, steps: int, limit: int) -> int:
+    """With no equality, move one variable at a time: the one that promises the most."""
+    (Q, place, diagonal, masks, recipe), (v, beta, lower, upper) = block, variables
+    real, size = Q.dtype.type, len(v)
+    zero, closed = real(0), real(-np.inf)
+    up, down, reach = masks[0], masks[1], masks[2]
+    for t in range(size):
+        reach[t] = 1 / max(diagonal[t], 1e-30)
+        up[t] = zero if beta[t] < upper[t] else closed
+        down[t] = zero if beta[t] > lower[t] else closed
+    i, length, listed = np.uintp(0), zero, recipe[-1]
+    while True:
+        if place[i] < 0:
+            listed[1] = i
+            _compute_listed(block, np.intp(1))
+        best, worst, row_i = _LEAST, _LEAST, np.uintp(place[i])
+        for t in range(np.uintp(size)):
+            v[t] -= length * Q[row_i, t]
+            gain = max(max(v[t] + up[t], down[t] - v[t]), zero)
+            best = max(best, _tag(gain * gain * reach[t], t))
+            worst = max(worst, _tag(gain, t))
+        i, strongest = np.uintp(best & _INDEX), np.uintp(worst & _INDEX)
+        violation = max(v[strongest] + up[strongest], down[strongest] - v[strongest])
+        if steps >= limit or not violation > target:
+            return steps
+        if not max(v[i] + up[i], down[i] - v[i]) > 0:  # the promised decrease underflowed
+            i = strongest
+        moved = min(max(beta[i] + _relaxation(steps) * v[i] * reach[i], lower[i]), upper[i])
+        length, beta[i] = real(moved - beta[i]), moved
+        up[i] = zero if moved < upper[i] else closed
+        down[i] = zero if moved > lower[i] else closed
+        steps += 1
 
-    Group g is ``starts[g]:starts[g + 1]``. The first of a pair has the largest v of those that can
-    rise, and the second promises the largest decrease (Fan, Chen and Lin, 2005).
+
+@vectorised_in_place
+def take_steps(
+    block: Any, variables: Any, starts: Array, target: float, steps: int, limit: int
+) -> int:
+    """Run SMO on ``variables``, which are v, β and its bounds, and return the count of ``steps``.
+
+    It stops at a KKT violation of ``target``, or when the count reaches ``limit``. Each group
+    ``starts[g]:starts[g + 1]`` keeps its sum, so its variables move in pairs. The first has the
+    largest v of those that can rise, and the second promises the largest decrease (Fan, Chen and
+    Lin, 2005).
     """
+    if not len(starts):
+        return _single_steps(block, variables, target, steps, limit)
+    v, beta, lower, upper = variables
     Q, place, diagonal, masks, (data, _, _, slots, spread, _, _, listed) = block
     looks_ahead = spread.size > _COSTLY and panels.takes_fours(data, slots)
     real, size = Q.dtype.type, len(v)
@@ -188,46 +220,3 @@ def pair_steps(
             for t in range(first, last):
                 up[t] = closed
     return steps
-
-
-@vectorised_in_place
-def single_steps(
-    block: Any,
-    v: Array,
-    beta: Array,
-    lower: Array,
-    upper: Array,
-    target: float,
-    steps: int,
-    limit: int,
-) -> int:
-    """With no equality, move one variable at a time: the one that promises the most."""
-    Q, place, diagonal, masks, _ = block
-    real, size = Q.dtype.type, len(v)
-    zero, closed = real(0), real(-np.inf)
-    up, down, reach = masks[0], masks[1], masks[2]
-    for t in range(size):
-        reach[t] = 1 / max(diagonal[t], 1e-30)
-        up[t] = zero if beta[t] < upper[t] else closed
-        down[t] = zero if beta[t] > lower[t] else closed
-    i, length = np.uintp(0), zero
-    while True:
-        if place[i] < 0:
-            compute_row(block, np.intp(i))
-        best, worst, row_i = _LEAST, _LEAST, np.uintp(place[i])
-        for t in range(np.uintp(size)):
-            v[t] -= length * Q[row_i, t]
-            gain = max(max(v[t] + up[t], down[t] - v[t]), zero)
-            best = max(best, _tag(gain * gain * reach[t], t))
-            worst = max(worst, _tag(gain, t))
-        i, strongest = np.uintp(best & _INDEX), np.uintp(worst & _INDEX)
-        violation = max(v[strongest] + up[strongest], down[strongest] - v[strongest])
-        if steps >= limit or not violation > target:
-            return steps
-        if not max(v[i] + up[i], down[i] - v[i]) > 0:  # the promised decrease underflowed
-            i = strongest
-        moved = min(max(beta[i] + _relaxation(steps) * v[i] * reach[i], lower[i]), upper[i])
-        length, beta[i] = real(moved - beta[i]), moved
-        up[i] = zero if moved < upper[i] else closed
-        down[i] = zero if moved > lower[i] else closed
-        steps += 1
