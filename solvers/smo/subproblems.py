@@ -32,7 +32,7 @@ class Subproblems:
         if qp.size <= most and qp.gram.has_cheap_products:
             self.whole = qp.size
         self.breadth, self.moving, self.kept = 1.0, 0.0, np.arange(0)
-        self.met_goal = False  # in the last block
+        self.met_goal, self.misses = False, 0  # in the last block, and in how many in a row
         self.last: tuple[Array, Any] = np.arange(0), None  # a block's terms, and its Hessian
 
     def takes_all(self, survey: Survey) -> bool:
@@ -56,10 +56,12 @@ class Subproblems:
         kept = np.minimum(np.searchsorted(state.terms, self.kept), len(state.terms) - 1)
         kept = kept[state.terms[kept] == self.kept]
         if self.by_rows:
-            block = choose_rows(survey, state.qp.rows[state.terms], kept, most)
+            size = min(max(survey.free, most), 2 * most)
+            block = choose_rows(survey, state.qp.rows[state.terms], kept, size)
             move = self._solve_rows(survey, block, goal, min(limit, 20 * len(block)))
-            self.kept = state.moved_furthest(move, most // 2)
-            self.by_rows = self.met_goal  # on a kernel of low rank, sweeps crawl
+            self.kept = state.moved_furthest(move, most)
+            self.misses = 0 if self.met_goal else self.misses + 1
+            self.by_rows = self.misses < 3  # on a kernel of low rank, sweeps crawl
             return move
         # Free variables left outside the block undo its work, so it grows with their number.
         size = min(max(survey.free, self.least), most)

@@ -69,7 +69,7 @@ class Penalty:
         self.rho, self.bias = 0.0, np.zeros(qp.outputs)
         if self.applies:
             # Small beside K, but large enough that the multipliers can move a score by a margin.
-            self.rho = max(0.1 * np.abs(gram.diagonal).mean(), 10 * qp.unit / qp.upper.sum())
+            self.rho = max(0.15 * np.abs(gram.diagonal).mean(), 10 * qp.unit / qp.upper.sum())
             if not gram.kernel.always_psd:  # K + ρ must make up for what K lacks
                 self.rho = max(self.rho, 2 * gram.largest)
             self.least_rho, self.bias = self.rho, start.multipliers.value
