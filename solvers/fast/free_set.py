@@ -9,6 +9,8 @@ One array holds :math:`[R \mid R^{-\top} E \mid -R^{-\top} g]`, with :math:`R^\t
 operations on rows that make or shrink :math:`R` keep the other columns current.
 """
 
+from typing import Any
+
 import numpy as np
 
 from svmref._runtime.arrays import Array
@@ -23,7 +25,7 @@ _RIGID = 1e100
 
 
 @in_place
-def _eliminate(R: Array, j: int, width: int) -> None:
+def _eliminate(R: Array, j: Any, width: int) -> None:
     """Take from four rows, j and the next, what the finished rows above them explain."""
     count, stride = lanes.width(R), R.shape[1]
     for left in range(j // count * count, width if j else 0, count):

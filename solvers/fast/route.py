@@ -49,7 +49,7 @@ def choose_route(qp: StandardQP) -> list[str]:
     second = ["newton"] if width < qp.size and newton.applies(qp) else []
     is_wide, is_sparse = width > limits.SWEEPS_FIRST_UNKNOWNS, not isinstance(qp.gram.X, np.ndarray)
     is_smooth = bool(second) and qp.ridge.all()  # then Newton's method needs only a few steps
-    if is_smooth and width**3 < 300 * qp.gram.X.size and is_sparse:
+    if is_smooth and is_sparse and width**3 < limits.NEWTON_SPARSE_WORK * qp.gram.X.size:
         return second + smo
     if is_large and (is_wide or is_sparse) and not np.isinf(qp.lower).any():
         return ["coordinates" if coordinates.applies(qp) else "smo", *second, *smo]

@@ -96,7 +96,8 @@ def descend(
     """
     (Q, place), v, free = block[:2], work.v, work.free
     size, groups, lower, upper = len(v), len(qp.totals), qp.lower, qp.upper
-    steps, spent, turn, aim, starts = np.intp(0), 0, limit, goal, qp.starts[: groups + (groups > 0)]
+    steps: Any = np.intp(0)  # for a plain 0, Numba would compile the loops once more
+    spent, turn, aim, starts = 0, limit, goal, qp.starts[: groups + (groups > 0)]
     if newton is not None:
         turn, aim = 2 * size + 10, max(goal, newton)
     while steps < limit:
@@ -121,7 +122,7 @@ def descend(
                 made = newton_steps(Q, place, v, beta, lower, upper, qp.group, groups, free[:m])
                 spent = int(cost + made * (m * m / 3 + 30 * m) / (size + 50)) + 1
                 steps, turn = steps + spent, spent // 2 + 4
-    return steps
+    return int(steps)
 
 
 @in_place

@@ -110,11 +110,9 @@ def _move(u: Array, m: Array, weight: Array, t: float, enough: float) -> int:
 
 def _length(M: Operator, u: Array, weight: Array, d: Array, m: Array, slope: float) -> float:
     """Return the best step along d, for which m = Md."""
-    along = partial(rise, u, m, weight, M.lower, M.upper)
-    curvature = float(d[: M.weights] @ d[: M.weights])
-    return line_search(
-        slope, curvature, partial(_balanced_rise, M, u, m, weight) if M.groups else along
-    )
+    plain = partial(rise, u, m, weight, M.lower, M.upper)
+    along = partial(_balanced_rise, M, u, m, weight) if M.groups else plain
+    return line_search(slope, float(d[: M.weights] @ d[: M.weights]), along)
 
 
 class _Minimum(NamedTuple):
@@ -156,28 +154,37 @@ def _minimise(
     return _Minimum(z, u, limit, False)
 
 
-def _minimise_near(
-    M: Operator, z: Array, u: Array, weight: Array, enough: float, limit: int, reach: float
-) -> _Minimum:
-    """The same, leaving out the terms that the clip would hold if their gradient moved by ``reach``.
+class _Round(NamedTuple):
+    """One proximal problem, and how far to go with it."""
+
+    centre: Array  #: a₀
+    weight: Array  #: 1/(τ + r)
+    enough: float
+    limit: int
+
+
+def _minimise_near(M: Operator, z: Array, u: Array, task: _Round, reach: float) -> _Minimum:
+    """The same, without the terms that the clip would hold if their gradient moved by ``reach``.
 
     If one of them has left its bound by the end, it goes on with a longer reach.
     """
-    steps = 0
+    (centre, weight, enough, limit), steps = task, 0
     while True:
         a = np.minimum(np.maximum(u, M.lower), M.upper)
-        kept = M.coupled(np.abs(u - a) <= reach * weight)
-        if not 0 < 3 * np.count_nonzero(kept) < len(u) - 1000:
+        # If every term can return to the centre, the equalities can be met.
+        kept = M.coupled((np.abs(u - a) <= reach * weight) | (a != centre))
+        if not 0 < 3 * np.count_nonzero(kept) < len(u) - limits.NEWTON_SHRINK_TERMS:
             found = _minimise(M, z, u, weight, enough, limit - steps)
             return found._replace(steps=steps + found.steps)
-        found = _minimise(M.among(kept, a), z, u[kept], weight[kept], enough, limit - steps)
-        u = u - M.forward(found.z - z) * weight
-        u[kept] = found.u
-        z, u, steps = found.z, M.balanced(u, weight), steps + found.steps
-        stayed = kept | (np.minimum(np.maximum(u, M.lower), M.upper) == a)
-        if not found.ended or stayed.all():
-            return _Minimum(z, u, steps, found.ended)
-        reach *= 2
+        few = M.among(kept, a), z, u[kept], weight[kept]
+        found = _minimise(*few, enough, (limit - steps) // 2)
+        steps, reach = steps + found.steps, 2 * reach if found.ended else np.inf
+        if found.ended:
+            u = u - M.forward(found.z - z) * weight
+            u[kept] = found.u
+            z, u = found.z, M.balanced(u, weight)
+            if (kept | (np.minimum(np.maximum(u, M.lower), M.upper) == a)).all():
+                return _Minimum(z, u, steps, True)
 
 
 def _first_closeness(start: DualPoint) -> Array:
@@ -213,7 +220,7 @@ def solve_by_newton(start: DualPoint, request: Request) -> Proposal:
         enough = 0.01 * moved if 30 * request.violation < moved < np.inf else 0.0
         # Once the violation is met, a long round is only chasing rounding errors.
         limit = min(allowed - steps, 25 if done else allowed)
-        found = _minimise_near(M, z, u, weight, enough, limit, reach)
+        found = _minimise_near(M, z, u, _Round(a, weight, enough, limit), reach)
         steps, ended = steps + found.steps, found.ended
         if done and not ended:
             break
@@ -230,9 +237,6 @@ def solve_by_newton(start: DualPoint, request: Request) -> Proposal:
         if not ended or is_close or at_rounding:
             break
         closeness, earlier, scores = closeness / 6, scores, M.forward(z)
-        reach = (
-            float(np.linalg.norm(scores - earlier)) / qp.size**0.5
-            if request.settings.shrinking
-            else np.inf
-        )
+        if request.settings.shrinking:  # a typical gradient will move less than it just has
+            reach = float(np.linalg.norm(scores - earlier)) / qp.size**0.5
     return Proposal(a, None if M.groups else z[M.weights :], steps, done)

@@ -16,7 +16,6 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from svmref import limits
 from svmref._runtime.arrays import Array
 from svmref._runtime.jit import in_place, vectorised_in_place
 from svmref.kernels.native import panels
@@ -27,8 +26,8 @@ _INDEX = MAX_BLOCK - 1
 _LEAST = np.int32(-(2**31))
 #: The rows that are computed together, for little more than the cost of one.
 AHEAD = 4
-#: That pays if their panels have more entries than this, and so come from far off in memory.
-_COSTLY = limits.PANEL_ENTRIES // 9
+#: That pays once their panels have more entries, and more lines, than these.
+_COSTLY_ENTRIES, _COSTLY_LINES = 2**12, 14
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -58,7 +57,7 @@ def _relaxation(steps: int) -> float:
 
 
 @in_place
-def _compute_listed(block: Any, count: int) -> None:
+def _compute_listed(block: Any, count: Any) -> None:
     """Give a place in Q to the first ``count`` rows on the recipe's list.
 
     That array has the number of places in use, the list, and as much again for scratch.
@@ -155,7 +154,8 @@ def take_steps(
         return _single_steps(block, variables, target, steps, limit)
     v, beta, lower, upper = variables
     Q, place, diagonal, masks, (data, _, _, slots, spread, _, _, listed) = block
-    looks_ahead = spread.size > _COSTLY and panels.takes_fours(data, slots)
+    is_costly = spread.size > _COSTLY_ENTRIES and spread.shape[1] > _COSTLY_LINES
+    looks_ahead = is_costly and panels.takes_fours(data, slots)
     real, size = Q.dtype.type, len(v)
     zero, closed = real(0), real(-np.inf)
     up, down = masks[0], masks[1]

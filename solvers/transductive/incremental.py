@@ -99,6 +99,7 @@ class Path:
         """Move β_k towards ``target``, from one event to the next."""
         beta, way = self.beta, np.sign(target - self.beta[k])
         lower, upper = box(self.y, self.costs)
+        tied: list[int] = []  # rows that the margin's own determine, so that only rounding moves f
         for _ in range(MAX_EVENTS):
             checkpoint()
             M, d = self.M, np.zeros(len(beta))
@@ -112,6 +113,7 @@ class Path:
             # A row reaches the margin if its β is free to take up the change in its f.
             entering = np.where(d_f > 0, beta > lower, beta < upper) & (np.abs(d_f) > flat)
             entering[M], entering[k] = False, target != 0 and way * d_f[k] > flat
+            entering[tied] = False
             to_margin = _steps(self.y - self.f, d_f, entering)
             bound = np.where(d > 0, upper, lower)
             bound[k] = target
@@ -129,10 +131,12 @@ class Path:
             if to_bound[j] == step:
                 beta[j] = bound[j]
                 self._leave(int(np.flatnonzero(j == M)[0]))
+                tied = []
             else:
                 self._enter(i)
                 if i == k:
                     return True
+                tied += [i] * (len(self.M) == len(M))
         return False
 
 

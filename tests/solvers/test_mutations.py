@@ -15,6 +15,7 @@ from svmref import formulations as F
 from svmref.solvers.crosscheck import MODELS, STANDARD
 from svmref.solvers.fast.driver import METHODS
 from svmref.solvers.fast.proposal import Proposal
+from svmref.solvers.smo.block import Block
 
 pytestmark = pytest.mark.slow
 

@@ -66,7 +66,8 @@ def _rounded(
     w, biases = None if point.w is None else t * point.w, [b]
     if centre is not None and w is not None and problem.is_on_own_kernel:
         w = _with_exact_intercept(centre, w, b, qp.gram.column_sizes)
-    if w is None or t != 1 or centre is not None:  # otherwise the scores are those of this w
+    # Otherwise the scores are those of the numbers that will be returned.
+    if t != 1 or centre is not None or (w is None and np.any(point.remainder)):
         point = qp.point(a, w=w, hint=point.hint)
     if centre is not None:  # the machine holds b itself, and the caller sees b − centre·w
         w = _weights(problem, point, b)

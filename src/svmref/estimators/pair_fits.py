@@ -256,7 +256,7 @@ class PairSolver:
                 problem = pair_problem(self.build, data, pair, self.drop_w)
                 alpha = y * pair_entries(starts[unsolved[0]], data.y, pair)
                 usable = alpha.any() and np.isfinite(alpha).all()
-                options = self.options | {"warm_start": alpha if usable else None}
+                options: dict[str, Any] = {**self.options, "warm_start": alpha if usable else None}
                 if Cs is None:
                     found = [solve(problem, **options)]
                 else:

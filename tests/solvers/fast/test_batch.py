@@ -126,7 +126,7 @@ def test_newton_steps_finish_where_smo_would_crawl():
 def test_what_it_cannot_certify_is_left_unsolved(why, monkeypatch):
     if why == "size":
         monkeypatch.setattr(limits, "SMALL_TERMS", 40)
-    kernel = Sigmoid(0.5, -1) if why == "unbounded" else RBF(0.01)
+    kernel = Sigmoid(0.5, -1) if why == "unbounded" else RBF(0.003)
     assert not Pairs("squared", kernel, 90, C=1e9 if why == "rounding" else 1.0).fit().solved.any()
 
 
@@ -154,7 +154,8 @@ def test_an_indefinite_kernel_gives_stationary_points():
 
 def test_a_dead_inner_loop_solves_nothing(monkeypatch):
     monkeypatch.setattr(small._solve_each, "dispatcher", small._solve_each.plain)
-    monkeypatch.setattr(small, "_solve_one", small._solve_one.plain)
+    for name in "_solve_path", "_solve_one":
+        monkeypatch.setattr(small, name, getattr(small, name).plain)
     pairs = Pairs("hinge", RBF(0.2), 30)
     assert pairs.fit().solved.all()
     monkeypatch.setattr(small, "descend", lambda *arguments: 0)
