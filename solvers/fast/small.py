@@ -92,19 +92,19 @@ def descend(
 
     SMO finds the free set quickly, and Newton's method the last digits. It first runs when SMO has
     reached the violation ``newton``, which is None in float32, or has taken two steps for each
-    variable. From then on each gets about as much time as the other, counted in steps of SMO.
+    variable. From then on SMO gets at least as much time as it: its cost, in steps of SMO, is
+    taken at twice the true one.
     """
     (Q, place), v, free = block[:2], work.v, work.free
     size, groups, lower, upper = len(v), len(qp.totals), qp.lower, qp.upper
-    steps: Any = np.intp(0)  # for a plain 0, Numba would compile the loops once more
-    spent, turn, aim, starts = 0, limit, goal, qp.starts[: groups + (groups > 0)]
+    steps, spent, turn, aim, starts = 0, 0, limit, goal, qp.starts[: groups + (groups > 0)]
     if newton is not None:
         turn, aim = 2 * size + 10, max(goal, newton)
     while steps < limit:
         turn = min(turn, limit - steps)
-        given = block, (v, beta, lower, upper), starts, aim, steps, steps + turn
+        given = block, (v, beta, lower, upper), starts, aim, turn
         is_short = min(size, turn) <= shrinking.FIRST_TURN
-        taken = (inner.take_steps(*given) if is_short else shrinking.descend(*given)) - steps
+        taken = inner.take_steps(*given) if is_short else shrinking.descend(*given)
         steps, spent = steps + taken, spent + taken
         if taken < turn and aim == goal:
             break
@@ -121,8 +121,8 @@ def descend(
                         inner.compute_row(block, free[j])
                 made = newton_steps(Q, place, v, beta, lower, upper, qp.group, groups, free[:m])
                 spent = int(cost + made * (m * m / 3 + 30 * m) / (size + 50)) + 1
-                steps, turn = steps + spent, spent // 2 + 4
-    return int(steps)
+                steps, turn = steps + spent // 2, spent // 2 + 4
+    return steps
 
 
 @in_place

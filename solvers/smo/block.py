@@ -41,7 +41,7 @@ def _no_rows(dtype: Any) -> tuple[Any, Array, int]:
 
 def room_for(n: int, like: Array) -> Array:
     """Return the space for a block of ``n`` variables. Its pages are mapped on first use."""
-    return lanes.empty.plain((n + 3) * (n + 64), like)
+    return lanes.empty.plain((n + inner.NOTES) * (n + 64), like)
 
 
 @compiled
@@ -58,7 +58,9 @@ def open_block(source: Any, rows: Array, offset: float, diagonal: Array, space: 
     spread = panels.spread(data, own[: 0 if len(K) else n], slots)
     width = max(-(-n // 16) * 16, spread.shape[0] * spread.shape[2])
     recipe = data, own, shape, slots, spread, K, offset, np.zeros(1 + 2 * inner.AHEAD, np.intp)
-    table = space[: (n + 3) * width].reshape(n + 3, width)
+    table = space[: (n + inner.NOTES) * width].reshape(n + inner.NOTES, width)
+    for t in range(n):
+        table[n + inner.LAST, t] = table[n + inner.EXCESS, t] = 0
     return table[:n], place, diagonal, table[n:], recipe
 
 
@@ -113,14 +115,16 @@ class Block(NamedTuple):
     Q: Array
     place: Array
     diagonal: Array
-    masks: Array  #: three rows of scratch for the loops
+    notes: Array  #: what the loops keep about each variable
     recipe: Any  #: what :func:`.inner.compute_row` computes the missing rows from
 
     @classmethod
     def whole(cls, Q: Array) -> "Block":
         Q = np.require(Q, requirements="W")
-        masks = lanes.empty.plain(3 * (len(Q) // 16 * 16 + 16), Q).reshape(3, -1)
-        return cls(Q, np.arange(len(Q)), aligned(Q.diagonal(), Q.dtype), masks, _no_recipe(Q.dtype))
+        notes = aligned(np.zeros(inner.NOTES * (len(Q) // 16 * 16 + 16)), Q.dtype).reshape(
+            inner.NOTES, -1
+        )
+        return cls(Q, np.arange(len(Q)), aligned(Q.diagonal(), Q.dtype), notes, _no_recipe(Q.dtype))
 
     @classmethod
     def on_demand(cls, points: PreparedRows, offset: float, diagonal: Array) -> "Block":
@@ -141,7 +145,7 @@ class Block(NamedTuple):
     ) -> int:
         """See :func:`.shrinking.descend`."""
         variables = v, beta, lower, upper
-        return shrinking.descend(tuple(self), variables, starts, float(goal), 0, limit)
+        return shrinking.descend(tuple(self), variables, starts, float(goal), limit)
 
 
 def most_on_demand(points: PreparedRows) -> int:

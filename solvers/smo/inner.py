@@ -24,6 +24,8 @@ from svmref.kernels.native import panels
 MAX_BLOCK = 4096
 _INDEX = MAX_BLOCK - 1
 _LEAST = np.int32(-(2**31))
+#: The rows of a block's ``notes``: the two masks, 1/Q_tt, and what :func:`_relaxation` keeps.
+_UP, _DOWN, _REACH, LAST, EXCESS, NOTES = range(6)
 #: The rows that are computed together, for little more than the cost of one.
 AHEAD = 4
 #: That pays once their panels have more entries, and more lines, than these.
@@ -47,13 +49,16 @@ def _tag(context: Any, value: Any, index: Any) -> Any:
 
 
 @in_place
-def _relaxation(steps: int) -> float:
-    """How far a step goes, where 1 reaches the minimum along it. Any factor under 2 descends.
+def _relaxation(notes: Array, t: Any, way: float) -> float:
+    """Note that variable t rises or falls, and return how far a step is to go.
 
-    Going beyond it (successive over-relaxation) saves a quarter to a half of the steps on an
-    ill-conditioned block, and costs some on an easy one. So it starts at 1 (our choice).
+    At 1 it reaches the minimum along its line. Going beyond (successive over-relaxation) saves up
+    to half the steps where variables keep their direction, and doubles them where they swing back
+    and forth. So the factor follows what they do, between 1 and 1.5 (our choice).
     """
-    return 1 + 0.5 * steps / (steps + 100)
+    excess = min(max(notes[EXCESS, 0] + 0.01 * way * notes[LAST, t], 0.0), 0.5)
+    notes[EXCESS, 0], notes[LAST, t] = excess, way
+    return float(1 + excess)
 
 
 @in_place
@@ -86,12 +91,12 @@ def compute_row(block: Any, i: Any) -> None:
 
 
 @in_place
-def _list_ahead(listed: Array, place: Array, v: Array, masks: Array, middle: Any) -> int:
+def _list_ahead(listed: Array, place: Array, v: Array, notes: Array, middle: Any) -> int:
     """Add the rows that are likeliest to be wanted next to a list of one. Return its length.
 
     They are the furthest from the ``middle`` of v, each in its own part of the block.
     """
-    up, down, parts, wanted = masks[0], masks[1], AHEAD - 1, listed[1:]
+    up, down, parts, wanted = notes[_UP], notes[_DOWN], AHEAD - 1, listed[1:]
     place[wanted[0]] = 0
     for part in range(parts):
         best = _LEAST
@@ -105,17 +110,17 @@ def _list_ahead(listed: Array, place: Array, v: Array, masks: Array, middle: Any
 
 
 @vectorised_in_place
-def _single_steps(block: Any, variables: Any, target: float, steps: int, limit: int) -> int:
+def _single_steps(block: Any, variables: Any, target: float, limit: int) -> int:
     """With no equality, move one variable at a time: the one that promises the most."""
-    (Q, place, diagonal, masks, recipe), (v, beta, lower, upper) = block, variables
+    (Q, place, diagonal, notes, recipe), (v, beta, lower, upper) = block, variables
     real, size = Q.dtype.type, len(v)
     zero, closed = real(0), real(-np.inf)
-    up, down, reach = masks[0], masks[1], masks[2]
+    up, down, reach = notes[_UP], notes[_DOWN], notes[_REACH]
     for t in range(size):
         reach[t] = 1 / max(diagonal[t], 1e-30)
         up[t] = zero if beta[t] < upper[t] else closed
         down[t] = zero if beta[t] > lower[t] else closed
-    i, length, listed = np.uintp(0), zero, recipe[-1]
+    i, length, listed, steps = np.uintp(0), zero, recipe[-1], 0
     while True:
         if place[i] < 0:
             listed[1] = i
@@ -132,7 +137,8 @@ def _single_steps(block: Any, variables: Any, target: float, steps: int, limit: 
             return steps
         if not max(v[i] + up[i], down[i] - v[i]) > 0:  # the promised decrease underflowed
             i = strongest
-        moved = min(max(beta[i] + _relaxation(steps) * v[i] * reach[i], lower[i]), upper[i])
+        step = _relaxation(notes, i, 1.0 if v[i] > 0 else -1.0) * v[i] * reach[i]
+        moved = min(max(beta[i] + step, lower[i]), upper[i])
         length, beta[i] = real(moved - beta[i]), moved
         up[i] = zero if moved < upper[i] else closed
         down[i] = zero if moved > lower[i] else closed
@@ -140,28 +146,26 @@ def _single_steps(block: Any, variables: Any, target: float, steps: int, limit: 
 
 
 @vectorised_in_place
-def take_steps(
-    block: Any, variables: Any, starts: Array, target: float, steps: int, limit: int
-) -> int:
-    """Run SMO on ``variables``, which are v, β and its bounds, and return the count of ``steps``.
+def take_steps(block: Any, variables: Any, starts: Array, target: float, limit: int) -> int:
+    """Run SMO on ``variables``, which are v, β and its bounds, and return the steps.
 
-    It stops at a KKT violation of ``target``, or when the count reaches ``limit``. Each group
+    It stops at a KKT violation of ``target``, or after ``limit`` steps. Each group
     ``starts[g]:starts[g + 1]`` keeps its sum, so its variables move in pairs. The first has the
     largest v of those that can rise, and the second promises the largest decrease (Fan, Chen and
     Lin, 2005).
     """
     if not len(starts):
-        return _single_steps(block, variables, target, steps, limit)
+        return _single_steps(block, variables, target, limit)
     v, beta, lower, upper = variables
-    Q, place, diagonal, masks, (data, _, _, slots, spread, _, _, listed) = block
+    Q, place, diagonal, notes, (data, _, _, slots, spread, _, _, listed) = block
     is_costly = spread.size > _COSTLY_ENTRIES and spread.shape[1] > _COSTLY_LINES
     looks_ahead = is_costly and panels.takes_fours(data, slots)
     real, size = Q.dtype.type, len(v)
     zero, closed = real(0), real(-np.inf)
-    up, down = masks[0], masks[1]
+    up, down = notes[_UP], notes[_DOWN]
     for t in range(size):
         up[t], down[t] = closed, zero if beta[t] > lower[t] else closed
-    before, middle = -1, zero
+    steps, before, middle = 0, -1, zero
     while before < steps < limit:
         before = steps
         for group in range(len(starts) - 1):
@@ -177,7 +181,7 @@ def take_steps(
             while steps < turn and up[i] == 0:
                 if place[i] < 0:
                     listed[1] = i
-                    count = _list_ahead(listed, place, v, masks, middle) if looks_ahead else 1
+                    count = _list_ahead(listed, place, v, notes, middle) if looks_ahead else 1
                     _compute_listed(block, count)
                 v_i, Q_ii, row_i = v[i], diagonal[i], np.uintp(place[i])
                 flat = real(np.finfo(Q.dtype).eps * abs(Q_ii) + 1e-30)
@@ -199,7 +203,8 @@ def take_steps(
 
                 rise, fall, gain = upper[i] - beta[i], beta[j] - lower[j], v_i - v[j]
                 step = gain / max(Q_ii + diagonal[j] - real(2) * Q[row_i, j], flat)
-                step = min(_relaxation(steps) * step, rise, fall)
+                _relaxation(notes, i, 1.0)
+                step = min(_relaxation(notes, j, -1.0) * step, rise, fall)
                 beta[i] = upper[i] if step == rise else min(beta[i] + step, upper[i])
                 beta[j] = lower[j] if step == fall else max(beta[j] - step, lower[j])
                 up[i], down[i] = closed if beta[i] == upper[i] else zero, zero
@@ -208,7 +213,7 @@ def take_steps(
 
                 if place[j] < 0:
                     listed[1] = j
-                    count = _list_ahead(listed, place, v, masks, middle) if looks_ahead else 1
+                    count = _list_ahead(listed, place, v, notes, middle) if looks_ahead else 1
                     _compute_listed(block, count)
                 best, length, row_j = _LEAST, real(step), np.uintp(place[j])
                 # Measuring from just under v_j spends the tag's few bits on what matters.

@@ -12,7 +12,7 @@ from svmref._runtime.arrays import Array
 from svmref._runtime.jit import compiled, in_place
 from svmref.kernels.native import lanes
 
-#: How far a step goes, where 1 reaches the minimum along it. See ``inner._relaxation``.
+#: How far a step goes, where 1 reaches the minimum along it (successive over-relaxation).
 _RELAXATION = 1.3
 
 
