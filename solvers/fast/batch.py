@@ -128,7 +128,8 @@ def _judged(
     gaps = np.array([each.relative_gaps for each in certificates])
     solved = (np.maximum(gaps, violation) <= tol) & (rounding <= ROUNDING_TOL)
     if exact:
-        solved &= (gaps <= EXACT_GAP) & (np.maximum(violation, rounding) <= EXACT)
+        solved &= (gaps <= EXACT_GAP) & (rounding <= EXACT)
+        solved &= violation <= EXACT * np.maximum(unit, 1)
         solved &= nearest > NEAR_BOUND
     return certificates, solved & (worst <= max(tol * (not exact), small.HARMLESS) * abs(objective))
 

@@ -22,6 +22,8 @@ from svmref.kernels.native.lanes import load, store
 RIDGE = 1e-12
 #: Stands in for a pivot that is not positive. It holds its variable still.
 _RIGID = 1e100
+#: The entries of R that one call may pass over, so that Ctrl-C is soon heard.
+_MOST_WORK = 1e9
 
 
 @in_place
@@ -129,7 +131,7 @@ def newton_steps(
     _factorise(R, m, m + groups + 1, d)
 
     steps = 0
-    while m:
+    while m and steps * m * m < _MOST_WORK:
         steps += 1
         _direction(R, m, m + groups + 1, d)
         for g in range(groups):  # however ill-conditioned H is, the sums must hold

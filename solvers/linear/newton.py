@@ -171,8 +171,9 @@ def _minimise_near(M: Operator, z: Array, u: Array, task: _Round, reach: float) 
     (centre, weight, enough, limit), steps = task, 0
     while True:
         a = np.minimum(np.maximum(u, M.lower), M.upper)
-        # If every term can return to the centre, the equalities can be met.
-        kept = M.coupled((np.abs(u - a) <= reach * weight) | (a != centre))
+        # If every term can return to the centre, the equalities can be met. No term of a group
+        # moves alone.
+        kept = M.coupled((np.abs(u - a) <= reach * weight) | (a != centre), least=2)
         if not 0 < 3 * np.count_nonzero(kept) < len(u) - limits.NEWTON_SHRINK_TERMS:
             found = _minimise(M, z, u, weight, enough, limit - steps)
             return found._replace(steps=steps + found.steps)
@@ -183,7 +184,8 @@ def _minimise_near(M: Operator, z: Array, u: Array, task: _Round, reach: float) 
             u = u - M.forward(found.z - z) * weight
             u[kept] = found.u
             z, u = found.z, M.balanced(u, weight)
-            if (kept | (np.minimum(np.maximum(u, M.lower), M.upper) == a)).all():
+            left = ~kept & (np.minimum(np.maximum(u, M.lower), M.upper) != a)
+            if not M.coupled(left, least=2).any():
                 return _Minimum(z, u, steps, True)
 
 

@@ -192,11 +192,11 @@ class Operator:
             _balance(u, weight, *box, self.groups.sign, self.starts, self.groups.total)
         return u
 
-    def coupled(self, marked: Array) -> Array:
-        """Mark also the terms that share one of many groups with a marked term."""
+    def coupled(self, marked: Array, least: int = 1) -> Array:
+        """With many groups, mark the whole of each that has at ``least`` so many marked terms."""
         if not self.groups:
             return marked
-        return np.asarray(np.bincount(self.groups.index, marked)[self.groups.index] > 0)
+        return np.asarray(np.bincount(self.groups.index, marked)[self.groups.index] >= least)
 
     def centred(self, values: Array, terms: Array, weight: Array) -> Array:
         """Take from rows of √weight·M what their group's multiplier would cancel."""

@@ -75,8 +75,9 @@ SMALL_TERMS = 4096
 #: Beyond this many of them, a first pass in float32 saves more than checking it costs.
 FLOAT32_TERMS = 400
 #: With more free variables than this, the factor for their Newton step leaves the caches.
-NEWTON_FREE = 1200
-#: The most variables in one of SMO's blocks, or rows in a block of rows. Its Hessian fits in cache.
+NEWTON_FREE = 2048
+#: The most variables in one of SMO's blocks, so that its Hessian fits in cache. A block of whole
+#: rows has so many rows, or up to twice as many while more multipliers than that are free.
 BLOCK_TERMS = 1024
 #: Panels of more entries than this leave the processor's caches, and one row is no longer cheap.
 PANEL_ENTRIES = 2**20

@@ -8,7 +8,7 @@ import pytest
 from scipy import sparse
 
 import battery
-from svmref import RBF, solve
+from svmref import RBF, InputError, checks, solve
 from svmref.formulations import SoftMargin, Transductive, borrowed
 from svmref.kernels.gram import Gram
 
@@ -58,3 +58,17 @@ def test_derived_problems_keep_their_source_of_kernel_values(name):
     derived = problem.centred()[0], problem.on_rows(np.arange(22)), problem.changed()
     assert {other.make_gram for other in derived} == {source}
     assert pickle.loads(pickle.dumps(problem)).make_gram is Gram
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_rows_are_checked_once_but_no_other_rows_go_unchecked(form, monkeypatch):
+    X, y = np.eye(8), [1, -1] * 4
+    problem, bad = SoftMargin(form(X), y), np.where(X > 0, np.nan, 0)
+    with pytest.raises(InputError, match="NaN"):
+        SoftMargin(borrowed(form(bad)), y)
+    with pytest.raises(InputError, match="must have shape"):
+        SoftMargin(problem.y, y)
+    with pytest.raises(InputError, match="NaN"):
+        SoftMargin(problem.X * np.nan, y)
+    monkeypatch.setattr(checks, "matrix", None)
+    assert problem.changed(C=2).C == 2

@@ -150,3 +150,17 @@ def test_the_sigmoid_keeps_its_digits_near_zero_and_saturates():
     x[::2] *= -1
     packer = Packer(Sigmoid(), np.ones((1, 1)))
     assert_allclose(packer(x).matrix(packer.points), np.tanh(x), rtol=1e-15)
+
+
+@pytest.mark.parametrize("sparse_side", [None, 0, 1])
+def test_panels_take_wide_full_rows_beside_sparse_ones(sparse_side, rng):
+    sides = [rng.normal(size=(n, 150)) for n in (70, 45)]
+    packer = Packer(RBF(0.01), sides[1], blas=False)
+    if sparse_side is not None:  # its features are then met out of order
+        sides[sparse_side][0, :100] = 0
+        sides[sparse_side] = sparse.csr_array(sides[sparse_side])
+    packer.centre, K = np.zeros(150), RBF(0.01)(*sides)
+    targets, sources = map(packer, sides)
+    assert_allclose(targets.matrix(sources), K, rtol=1e-12)
+    assert_allclose(targets.apply(sources, np.eye(45)), K, rtol=1e-12)
+    assert_allclose(targets.take(slice(3)).columns(sources), K[:3].T, rtol=1e-12)

@@ -168,3 +168,14 @@ def test_results_repeat_whatever_the_threads():
         with cores(threads):
             betas.append(pairs.fit().beta)
     assert_array_equal(*betas)
+
+
+@pytest.mark.parametrize("most_stored", [0, 6000])
+def test_large_pairs_of_wide_rows_are_solved_together(most_stored, monkeypatch):
+    monkeypatch.setattr(limits, "STORED_COSTLY_ROWS", most_stored)
+    pairs = Pairs("hinge", RBF(0.005), 1590, d=130)
+    check_certificates(pairs, pairs.fit(), 1e-3)
+
+
+def test_exactness_is_measured_against_the_size_of_the_scores():
+    assert Pairs("nu", Linear(), 90, d=70, form=lambda X: 300 * X).fit().solved.all()

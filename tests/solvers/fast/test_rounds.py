@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from svmref import RBF, Linear, limits, solve
-from svmref.formulations import CrammerSinger, LeastSquares, SoftMargin
+from svmref import RBF, Linear, limits, solve, solve_path
+from svmref.formulations import CrammerSinger, LeastSquares, OneClass, SoftMargin
 from svmref.solvers.fast.budget import Budget
 from svmref.solvers.fast.polish import Credit, is_cheap_to_polish
 from svmref.solvers.fast.precision import Goal, Precision, fell_short, went_uphill
@@ -121,3 +121,18 @@ def test_along_C_a_multiplier_at_its_bound_follows_the_bound(rng):
     assert (before.a == 0.003).sum() > 10
     np.testing.assert_array_equal(start.a == 0.007, before.a == 0.003)
     np.testing.assert_allclose(start.scores, qp.point(start.a).scores, atol=1e-15)
+
+
+def test_a_path_goes_on_from_its_warm_start(rng):
+    X = rng.normal(size=(200, 4))
+    problem = SoftMargin(X, np.sign(X[:, 0] + rng.normal(size=200)), kernel=RBF())
+    cold = solve_path(problem, [8, 2])
+    warm = solve_path(problem, [8, 2], warm_start=cold[1].alpha)
+    assert warm[1].iterations < cold[1].iterations / 4
+    assert [s.objective for s in warm] == pytest.approx([s.objective for s in cold], rel=1e-12)
+
+
+def test_an_optimum_of_zero_needs_no_crossover(rng):
+    found = solve(OneClass(rng.normal(size=(350, 56)), nu=0.3), "fast")
+    assert found.pivots is None
+    assert abs(found.objective) < 1e-12
