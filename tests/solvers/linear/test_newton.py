@@ -80,3 +80,14 @@ def test_a_smooth_loss_on_sparse_rows_goes_to_newton_unless_they_are_wide(rng):
         X, y = sparse.random_array((3000, d), density=8 / d, rng=rng), np.arange(3000) % 2
         problem = next(LinearSVC().fit(X, y).problems(X, y)).problem
         assert choose_route(problem.qp)[0] == first
+
+
+def test_a_term_that_was_wrongly_set_aside_comes_back(rng, monkeypatch):
+    monkeypatch.setattr(limits, "NEWTON_SHRINK_TERMS", 0)
+    qp = standard_qp("penalized", np.asarray, 1500, rng)
+    (M, z), weight = Operator.at(qp.start()), np.full(qp.size, 10.0)
+    best = newton._minimise(M, z, -qp.p * weight, weight, 0.0, 100)
+    z = best.z + 0.05 * rng.normal(size=len(z))
+    u = -(M.forward(z) + qp.p) * weight
+    task = newton._Round(np.clip(u, qp.lower, qp.upper), weight, 0.0, 200)
+    assert_allclose(newton._minimise_near(M, z, u, task, 1e-3).z, best.z, atol=1e-9)
