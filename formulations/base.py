@@ -6,8 +6,6 @@ in NumPy. They may use ``n``, the feature vectors ``phi`` and the kernel matrix 
 that gives only ``primal()`` has the rest derived.
 """
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self

@@ -1,13 +1,14 @@
 """Support vector data description, and the minimum enclosing ball."""
 
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from svmref import checks
 from svmref._runtime.arrays import EPS, Array, Matrix, shifted, squared_norms
-from svmref._runtime.lazy import cached_property, cp
+from svmref._runtime.lazy import cp
 from svmref.equalities import Groups
 from svmref.errors import InputError
 from svmref.formulations.base import (

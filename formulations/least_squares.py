@@ -1,13 +1,14 @@
 """The least-squares SVM."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from svmref import checks
 from svmref._runtime.arrays import Array
-from svmref._runtime.lazy import cached_property, cp
+from svmref._runtime.lazy import cp
 from svmref.equalities import Groups
 from svmref.formulations.base import Candidate, Formulation, reciprocal, row_costs
 from svmref.formulations.model import Model

@@ -1,12 +1,13 @@
 """Support vector regression that chooses the width of its tube."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from svmref._runtime.arrays import Array
-from svmref._runtime.lazy import cached_property, cp
+from svmref._runtime.lazy import cp
 from svmref.equalities import Groups
 from svmref.formulations._shared.regression import Tube
 from svmref.formulations._shared.scale_free import fraction

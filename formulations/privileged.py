@@ -1,13 +1,14 @@
 """SVM+: learning with privileged information."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from svmref import checks
 from svmref._runtime.arrays import Array, Matrix, dense
-from svmref._runtime.lazy import cached_property, cp
+from svmref._runtime.lazy import cp
 from svmref.equalities import Linked
 from svmref.errors import InputError
 from svmref.formulations.base import Bias, Candidate, Formulation, hinge

@@ -1,13 +1,14 @@
 """The soft-margin SVM, with the hinge or the squared hinge."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from svmref import checks
 from svmref._runtime.arrays import Array
-from svmref._runtime.lazy import cached_property, cp
+from svmref._runtime.lazy import cp
 from svmref.equalities import Groups
 from svmref.formulations.base import Candidate, Formulation, hinge, reciprocal, row_costs
 from svmref.formulations.model import BIASES, Model, bias_term, dual_bias_term

@@ -40,7 +40,7 @@ class Attempt(NamedTuple):
         pivots: int | None = None,
         *,
         convex: bool = True,
-    ) -> "Attempt":
+    ) -> Attempt:
         bias = problem.bias_at(point)
         certificate = judge(problem, point, bias.value, remainder=bias.remainder, convex=convex)
         return cls(point, bias, certificate, solver, steps, pivots)
@@ -101,7 +101,7 @@ class Solution(Summarised):
         centre: Array | None,
         attempt: Attempt,
         status: str,
-    ) -> "Solution":
+    ) -> Solution:
         """Map an attempt on the centred problem, ``working``, back to the user's ``problem``."""
         bias, found = attempt.bias, attempt.certificate
         answer = Returned(attempt.point, bias.value, found)

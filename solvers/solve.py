@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -27,8 +27,6 @@ from svmref.solvers.solution import EXACT_TOL, Solution
 
 FAST_SOLVERS = ("fast", "smo")
 SOLVERS = ("exact", *CVXPY_SOLVERS, *FAST_SOLVERS)
-
-AnyProblem = TypeVar("AnyProblem", bound=Problem)
 
 
 def solve(problem: Any, solver: str = "exact", **options: Any) -> Solution:
@@ -119,7 +117,7 @@ def solve_path(
         working, centre = on_side_of(solver, completed(problem)).centred()
         for C in sorted(set(values)):
             growth, working = C / getattr(working, "C", C), working.changed(C=C)
-            start: Any = None if warm_start is None else working.pack(warm_start)
+            start: Any = None if warm_start is None or solutions else working.pack(warm_start)
             if last is not None and solver in FAST_SOLVERS:
                 from svmref.solvers.fast.warm_start import stretched
 
@@ -129,7 +127,7 @@ def solve_path(
     return [solutions[C] for C in values]
 
 
-def on_side_of(solver: str, problem: AnyProblem) -> AnyProblem:
+def on_side_of[AnyProblem: Problem](solver: str, problem: AnyProblem) -> AnyProblem:
     """Give the exact path kernel values from their definition, and the fast path compiled ones.
 
     Until the loops have been compiled, the crossover alone answers a small problem sooner.

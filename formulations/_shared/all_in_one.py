@@ -1,12 +1,12 @@
 """What the all-in-one multiclass machines share: one multiplier per row and wrong class."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from svmref import checks
 from svmref._runtime.arrays import Array
-from svmref._runtime.lazy import cached_property
 from svmref.errors import InputError
 from svmref.formulations.base import Formulation, row_costs
 

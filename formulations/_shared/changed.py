@@ -1,14 +1,12 @@
 """A model as a formulation: a changed one, or that of a subclass that gives only ``primal()``."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from svmref._runtime.arrays import Array
-from svmref._runtime.lazy import cached_property
 from svmref.errors import InputError
 from svmref.formulations._shared.derived import Derived
 from svmref.formulations._shared.feature_map import FeatureMap

@@ -1,16 +1,14 @@
 """A formulation that states only its primal. All else is derived by :mod:`svmref.reduction`."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from svmref import checks, limits
 from svmref._runtime.arrays import EPS, Array
-from svmref._runtime.lazy import cached_property
 from svmref.errors import InputError, TooLargeError
 from svmref.formulations._shared.feature_map import FeatureMap
 from svmref.formulations._shared.solvable import per_length

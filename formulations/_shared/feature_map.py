@@ -1,14 +1,12 @@
 """The feature vectors of some rows, and the way from weights on them back to a machine."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from svmref._runtime.arrays import Array, Matrix
-from svmref._runtime.lazy import cached_property
 from svmref.kernels import Kernel, Linear
 from svmref.kernels.gram import Gram
 from svmref.machine import Machine

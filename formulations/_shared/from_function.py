@@ -5,13 +5,14 @@ from __future__ import annotations
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from svmref import checks
 from svmref._runtime.arrays import Array, Matrix, stack_rows
-from svmref._runtime.lazy import cached_property, cp
+from svmref._runtime.lazy import cp
 from svmref.errors import InputError, SVMError
 from svmref.formulations._shared.derived import Derived
 from svmref.formulations._shared.feature_map import FeatureMap

@@ -1,7 +1,5 @@
 """What convex and semi-supervised problems share: fields that nobody can change, and a kernel."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from copy import copy as shallow_copy
 from dataclasses import dataclass, fields, replace
@@ -31,7 +29,7 @@ def _is_sealed(array: Any) -> bool:
     return isinstance(array, _Sealed)
 
 
-def _has_mark(array: Array) -> bool:
+def _was_checked(array: Array) -> bool:
     return isinstance(array.base, _Sealed) and array.base.is_checked
 
 
@@ -54,15 +52,17 @@ def borrowed(X: Any) -> Any:
 
 
 def as_checked(X: Matrix, *, copy: bool = False) -> Matrix:
-    """The same for rows as ``checks.matrix`` returns them, so that no problem reads them again."""
+    """The same for finite float64 rows, C-ordered or canonical CSR. No problem checks them."""
     return _sealed(X, copy=copy, checked=True)
 
 
 def is_checked(X: Any) -> bool:
     """Whether ``X`` is what :func:`as_checked` returned, and no part or view of it."""
     if isinstance(X, np.ndarray):
-        return X.ndim == 2 and _has_mark(X)
-    return type(X) is sparse.csr_array and all(_has_mark(getattr(X, part)) for part in _CSR_PARTS)
+        return X.ndim == 2 and _was_checked(X)
+    return type(X) is sparse.csr_array and all(
+        _was_checked(getattr(X, part)) for part in _CSR_PARTS
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)

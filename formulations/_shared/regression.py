@@ -1,12 +1,12 @@
 """What the regressions share: real targets, which may lie far from zero."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from svmref import checks
 from svmref._runtime.arrays import Array, centre_of
-from svmref._runtime.lazy import cached_property
 from svmref.formulations._shared.scale_free import resolvable
 from svmref.formulations.base import Bias, Candidate, Formulation, hinge, row_costs
 from svmref.formulations.model import Model

@@ -1,10 +1,11 @@
 """What ν-SVC, the one-class SVM and SVDD share: multipliers of a fixed sum, and no unit margin."""
 
+from functools import cached_property
+
 import numpy as np
 
 from svmref import checks
 from svmref._runtime.arrays import EPS, Array
-from svmref._runtime.lazy import cached_property
 from svmref.errors import InputError
 from svmref.formulations.base import Formulation, row_costs
 from svmref.kernels.gram import Gram

@@ -3,17 +3,15 @@
 Every default suits a binary classifier with one multiplier per row, so most methods override none.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from svmref import checks
 from svmref._runtime.arrays import Array, Matrix, centre_of, shifted
-from svmref._runtime.lazy import cached_property
 from svmref.errors import InputError
 from svmref.formulations._shared.problem import Problem, borrowed
 from svmref.formulations.model import Model

@@ -1,6 +1,7 @@
 """What the twin SVMs share: two planes, each fitted to one class and pushed from other rows."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,6 @@ from scipy import linalg
 
 from svmref import checks
 from svmref._runtime.arrays import EPS, Array, Matrix, dense, squared_norms
-from svmref._runtime.lazy import cached_property
 from svmref._runtime.threads import threaded_blas
 from svmref.errors import InputError
 from svmref.formulations.base import Bias, Candidate, Formulation

@@ -1,23 +1,19 @@
 """The data of a semi-supervised problem: labelled rows, then unlabelled ones."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
-from typing import Any, Self, TypeVar
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
 from svmref import checks, limits
 from svmref._runtime.arrays import EPS, Array, Matrix, centre_of, shifted, squared_norms, stack_rows
-from svmref._runtime.lazy import cached_property
 from svmref.errors import InputError, NotConvexError
 from svmref.formulations._shared.problem import Problem, borrowed
 from svmref.kernels import Kernel, Linear, as_kernel
 from svmref.kernels.gram import Gram
 from svmref.machine import Machine
-
-Other = TypeVar("Other", bound="SemiSupervised")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -113,7 +109,7 @@ class SemiSupervised(Problem):
         other = self._replace(**changes)
         return other if changes.keys() & {"X", "X_unlabeled", "kernel"} else self.lend(other)
 
-    def lend(self, other: Other) -> Other:
+    def lend[Other: SemiSupervised](self, other: Other) -> Other:
         """Return ``other``, a problem on the same rows and kernel, sharing the kernel values."""
         other = other.using(self.make_gram)
         other._set(rows=self.rows, joint=self.joint, joint_centred=self.joint_centred)

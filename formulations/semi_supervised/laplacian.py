@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +11,7 @@ from scipy import linalg, sparse
 
 from svmref import checks
 from svmref._runtime.arrays import Array, Matrix
-from svmref._runtime.lazy import cached_property, cp
+from svmref._runtime.lazy import cp
 from svmref.equalities import Groups
 from svmref.errors import InputError
 from svmref.formulations.base import Candidate, Formulation, hinge

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from svmref import checks
-from svmref._runtime.lazy import cached_property, cp
+from svmref._runtime.lazy import cp
 from svmref.errors import InputError
 from svmref.formulations.model import Model
 from svmref.formulations.semi_supervised.base import SemiSupervised

@@ -1,7 +1,5 @@
 """The hand-written solvers, each with no crossover and no other to take over."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from time import perf_counter

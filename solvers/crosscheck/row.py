@@ -1,7 +1,5 @@
 """One line of a cross-check."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

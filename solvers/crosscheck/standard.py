@@ -1,7 +1,5 @@
 """The standard form, whose certified optimum the other rows are held to."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 
 import numpy as np

@@ -143,7 +143,7 @@ def sample_rows(problem: Formulation, terms: int) -> Array:
     qp = problem.qp
     movable = np.flatnonzero(qp.lower < qp.upper)
     kinds = np.unique(np.sign(qp.directions[movable]), axis=0, return_inverse=True)[1].ravel()
-    each = max(2, terms // (kinds.max() + 1))
+    each = max(2, terms // int(kinds.max() + 1))
     members = (movable[kinds == kind] for kind in range(kinds.max() + 1))
     return np.unique(np.concatenate([qp.rows[m[spread_rows(len(m), each)]] for m in members]))
 

@@ -1,12 +1,12 @@
 """The answer to a model that states only its primal."""
 
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from svmref._runtime.arrays import Array, read_only
-from svmref._runtime.lazy import cached_property
 from svmref.errors import InputError
 from svmref.formulations import Model
 from svmref.formulations._shared.derived import NamedParts
@@ -37,7 +37,7 @@ class ModelSolution(Solution):
     @classmethod
     def named(
         cls, solution: Solution, parts: NamedParts, kkt: Residuals, sense: float
-    ) -> "ModelSolution":
+    ) -> ModelSolution:
         """Add the named parts to a solution."""
         return cls(
             **{item.name: getattr(solution, item.name) for item in fields(solution)},

@@ -7,10 +7,12 @@ general solver that is merely inaccurate never makes a right model look wrong.
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import numpy as np
 
 from svmref._runtime.arrays import EPS
-from svmref._runtime.lazy import cached_property, cp
+from svmref._runtime.lazy import cp
 from svmref.certificate import noise
 from svmref.certificate.gap import margin_unit
 from svmref.formulations import Formulation, Model

@@ -8,7 +8,6 @@ import numpy as np
 
 from svmref import limits
 from svmref._runtime.arrays import Array
-from svmref.certificate.noise import is_zero
 from svmref.errors import InputError, NotConvexError
 from svmref.formulations import Formulation
 from svmref.qp import DualPoint
@@ -16,6 +15,7 @@ from svmref.solvers.crossover.pivoting import crossover
 from svmref.solvers.fast.budget import NEWTON_METHODS, Budget
 from svmref.solvers.fast.float64_check import evaluated, settled
 from svmref.solvers.fast.polish import (
+    EXACT_GAP,
     Credit,
     is_at_rounding,
     is_cheap_to_polish,
@@ -123,10 +123,10 @@ class _Fit:
     def finish_exactly(self) -> bool:
         """Take a converged point to rounding level. Return False if its method is to go on."""
         point = self.point
-        if not point.qp.p.any() and is_zero(abs(point.objective), point):
-            return True  # w is 0, so no score has a digit to gain
+        if not point.qp.p.any() and not self.problem.rounding_at(point):
+            return True  # a ν method says so when w is 0, and then no score has a digit to gain
         if len(point.free) <= limits.EXACT_POLISH_FREE:
-            return is_exact(point) or self.polish()
+            return (is_exact(point) and self.has_exact_gap()) or self.polish()
         if is_at_rounding(point):
             return True
         # The Newton methods were asked for every digit already, and SMO may have been.
@@ -134,6 +134,11 @@ class _Fit:
             return self.polish()
         self.precision.target, self.precision.float32 = 8 * point.rounding, False
         return False
+
+    def has_exact_gap(self) -> bool:
+        """Whether C times the last digits of the margins still leaves the gap at rounding level."""
+        found = Attempt.judged(self.problem, self.point, "", convex=self.convex).certificate
+        return found.relative_gap <= EXACT_GAP
 
     def polish(self, effort: int = 1) -> bool:
         """Run the crossover, if there is a budget for it. Return whether it finished."""

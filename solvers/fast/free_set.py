@@ -28,7 +28,7 @@ _MOST_WORK = 1e9
 
 @in_place
 def _eliminate(R: Array, j: Any, width: int) -> None:
-    """Take from four rows, j and the next, what the finished rows above them explain."""
+    """Take from row j and the next three what the finished rows above them explain."""
     count, stride = lanes.width(R), R.shape[1]
     for left in range(j // count * count, width if j else 0, count):
         at = j * stride + left

@@ -92,8 +92,7 @@ def descend(
 
     SMO finds the free set quickly, and Newton's method the last digits. It first runs when SMO has
     reached the violation ``newton``, which is None in float32, or has taken two steps for each
-    variable. From then on SMO gets at least as much time as it: its cost, in steps of SMO, is
-    taken at twice the true one.
+    variable. From then on they take turns, and SMO gets about twice as much time.
     """
     (Q, place), v, free = block[:2], work.v, work.free
     size, groups, lower, upper = len(v), len(qp.totals), qp.lower, qp.upper
@@ -113,6 +112,7 @@ def descend(
             for t in range(size):
                 free[m] = t
                 m += lower[t] < beta[t] < upper[t]
+            # Twice the time of a factor, in steps of SMO.
             cost = (m**3 / 50 + 4 * m * m + m * size / 2 + 400) / (size + 50)
             turn = int(cost - spent) + 1 if m <= _NEWTON_FREE else size
             if turn <= 1:

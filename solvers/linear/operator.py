@@ -154,7 +154,7 @@ class Operator:
             return M, weights
         return M, np.concatenate([weights, point.multipliers.value])
 
-    def among(self, kept: Array, a: Array) -> "Operator":
+    def among(self, kept: Array, a: Array) -> Operator:
         """Return M for the ``kept`` terms, which are whole groups, with the others held at a."""
         terms, groups = kept.nonzero()[0], self.groups
         used, rows = _renumbered(self.rows[terms], self.X.shape[0])

@@ -119,7 +119,7 @@ class Block(NamedTuple):
     recipe: Any  #: what :func:`.inner.compute_row` computes the missing rows from
 
     @classmethod
-    def whole(cls, Q: Array) -> "Block":
+    def whole(cls, Q: Array) -> Block:
         Q = np.require(Q, requirements="W")
         notes = aligned(np.zeros(inner.NOTES * (len(Q) // 16 * 16 + 16)), Q.dtype).reshape(
             inner.NOTES, -1
@@ -127,7 +127,7 @@ class Block(NamedTuple):
         return cls(Q, np.arange(len(Q)), aligned(Q.diagonal(), Q.dtype), notes, _no_recipe(Q.dtype))
 
     @classmethod
-    def on_demand(cls, points: PreparedRows, offset: float, diagonal: Array) -> "Block":
+    def on_demand(cls, points: PreparedRows, offset: float, diagonal: Array) -> Block:
         """K + ``offset``, with the given diagonal."""
         n, diagonal = len(points), aligned(diagonal, points.dtype)
         space = room_for(n, diagonal)

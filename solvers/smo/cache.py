@@ -1,6 +1,7 @@
 """Kernel rows kept in memory, for data so wide that reading a value beats computing it again."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -8,7 +9,6 @@ import numpy as np
 from svmref import checks, limits
 from svmref._runtime.arrays import Array, read_only
 from svmref._runtime.jit import compiled
-from svmref._runtime.lazy import cached_property
 from svmref._runtime.threads import share
 from svmref.kernels.native import stored
 from svmref.kernels.prepared import PreparedRows, bands

@@ -1,4 +1,4 @@
-"""SMO on one block. Each loop is given the fields of a :class:`~.block.Block`, as a tuple.
+"""SMO on one block. A ``block`` here is the fields of a :class:`~.block.Block`, as a tuple.
 
 The variables are β = s·a, so every equality is a plain sum, and v is the negative gradient. The
 loops over the block have no branches, which lets the compiler use vector instructions:
@@ -65,7 +65,7 @@ def _relaxation(notes: Array, t: Any, way: float) -> float:
 def _compute_listed(block: Any, count: Any) -> None:
     """Give a place in Q to the first ``count`` rows on the recipe's list.
 
-    That array has the number of places in use, the list, and as much again for scratch.
+    ``listed`` holds the number of places in use, then the list, then as much again for scratch.
     """
     Q, place, diagonal, _, (data, rows, shape, slots, spread, K, offset, listed) = block
     first, wanted, sources = listed[0], listed[1:], listed[1 + AHEAD :]

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import asdict, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from svmref import limits
 from svmref._runtime.arrays import Array
-from svmref._runtime.lazy import cached_property
 from svmref._runtime.threads import checkpoint
 from svmref.equalities import Groups
 from svmref.formulations import Formulation, Transductive

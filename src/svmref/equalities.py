@@ -112,7 +112,7 @@ class Groups:
     run: Callable[..., Any] = operator.call
 
     @classmethod
-    def one(cls, sign: Array, total: float = 0.0) -> "Groups":
+    def one(cls, sign: Array, total: float = 0.0) -> Groups:
         """The single equality over all variables."""
         return cls(np.zeros(len(sign), np.intp), np.array(sign, float), np.array([float(total)]))
 
@@ -165,7 +165,7 @@ class Linked:
     total: Array
 
     @classmethod
-    def none(cls, size: int) -> "Linked":
+    def none(cls, size: int) -> Linked:
         """No equality, on ``size`` variables."""
         return cls(np.zeros((0, size)), np.zeros(0))
 

@@ -32,7 +32,7 @@ class NotSeparableError(SVMError, ValueError):
         self.weights = weights
 
     @classmethod
-    def of(cls, weights: Any) -> "NotSeparableError":
+    def of(cls, weights: Any) -> NotSeparableError:
         """Return the error that names the rows of a witness."""
         import numpy as np  # here, so that `svmref --help` need not load it
 

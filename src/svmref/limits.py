@@ -93,7 +93,7 @@ LOW_RANK = 300
 LOW_RANK_UNKNOWNS = 600
 #: A Newton step costs about a sweep over dense rows per 20 unknowns. Beyond these, sweeps go first.
 SWEEPS_FIRST_UNKNOWNS = 200
-#: Newton's method sets terms aside if that leaves under a third of those beyond this many.
+#: Newton's method sets terms aside if three times those kept, plus this many, is less than all.
 NEWTON_SHRINK_TERMS = 1000
-#: On sparse rows, a smooth loss goes to it first while unknowns³ is under this times the non-zeros.
+#: On sparse rows, Newton's method takes a smooth loss first if unknowns³ < this × the non-zeros.
 NEWTON_SPARSE_WORK = 300

@@ -1,13 +1,13 @@
 """A trained function f(x) = w·φ(x) + b, apart from the problem that it solved."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from svmref import checks, limits
 from svmref._runtime.arrays import Array, Matrix, shifted
-from svmref._runtime.lazy import cached_property
 from svmref.errors import InputError
 from svmref.kernels import RBF, Kernel
 from svmref.kernels.prepared import PreparedRows, StoredRows
@@ -41,7 +41,7 @@ class Machine:
         return np.asarray(self.b - self.centre @ self.w)
 
     @cached_property
-    def _packer(self) -> "Packer":
+    def _packer(self) -> Packer:
         from svmref.kernels.native.packing import Packer  # imports Numba
 
         packer = Packer(self.kernel, self.vectors, float32=self.float32)

@@ -80,7 +80,7 @@ def _is_table(X: Any) -> bool:
     try:
         X = np.asarray(X)
         return X.dtype.kind not in "US" and X.astype(float, copy=False).ndim == 2
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return False
 
 

@@ -12,10 +12,9 @@ A term may instead combine rows, as :math:`\sum_i B_{ti} \varphi_i`: two for a r
 bound on a mean. Then :math:`B(K + c)B^\top` takes the kernel's place.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -23,7 +22,6 @@ from scipy import sparse
 
 from svmref import checks
 from svmref._runtime.arrays import EPS, Array, Matrix, dense
-from svmref._runtime.lazy import cached_property
 from svmref.equalities import Equalities, Groups, Linked, Multipliers
 from svmref.kernels.gram import Gram
 from svmref.kernels.prepared import PreparedRows
@@ -186,12 +184,12 @@ class StandardQP:
         coef = self.coefficients(a)
         if not self.gram.is_linear:
             return DualPoint(self, a, coef, self.gram.times(coef), None, hint)
-        X, is_own = self.gram.X, w is not None
-        if not is_own and not a.any():  # where most fits start
+        X, is_given = self.gram.X, w is not None
+        if not is_given and not a.any():  # where most fits start
             w = np.zeros((X.shape[1], self.outputs))
-            return DualPoint(self, a, coef, np.zeros(coef.shape), w, hint, has_own_w=False)
+            return DualPoint(self, a, coef, np.zeros(coef.shape), w, hint, w_is_given=False)
         w = np.asarray(X.T @ coef) if w is None else w
-        return DualPoint(self, a, coef, np.asarray(X @ w, order="C"), w, hint, has_own_w=is_own)
+        return DualPoint(self, a, coef, np.asarray(X @ w, order="C"), w, hint, w_is_given=is_given)
 
 
 def hessian(points: PreparedRows, directions: Array, offset: float, ridge: Array) -> Array:
@@ -229,7 +227,7 @@ class DualPoint:
     #: The rows whose scores are known only to within ``error_bound``. See ``fast.float64_check``.
     approximate: Any = False
     error_bound: float = 0.0
-    has_own_w: bool = True  #: False if ``w`` is known to be the sum over ``coef``
+    w_is_given: bool = True  #: False if ``w`` was summed from ``coef``
 
     def refined(self, a: Array, change: Array, hint: Array) -> DualPoint:
         """Evaluate ``a``, the float64 rounding of this point's variables plus ``change``."""
@@ -293,7 +291,7 @@ class DualPoint:
     def objective(self) -> float:
         """½aᵀQa + pᵀa, from ``a`` alone."""
         qp, norm2 = self.qp, self.norm2
-        if self.w is not None and self.has_own_w:
+        if self.w is not None and self.w_is_given:
             w = qp.gram.X.T @ self.coef
             norm2 = float(np.vdot(w, w))
         if qp.offset:

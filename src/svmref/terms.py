@@ -8,9 +8,8 @@ The part of low rank holds what would be wasteful to compute again for every blo
 bias, a penalty on the equalities, and the products with the few terms that span many rows.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -18,7 +17,6 @@ from scipy import sparse
 
 from svmref import limits
 from svmref._runtime.arrays import Array, Matrix
-from svmref._runtime.lazy import cached_property
 from svmref.kernels.gram import Gram
 from svmref.kernels.prepared import PreparedRows
 

@@ -12,7 +12,7 @@ import sklearn
 
 @pytest.mark.slow
 @pytest.mark.skipif(
-    not sklearn.__version__.startswith("1.9."), reason="failures are listed for 1.9"
+    not sklearn.__version__.startswith("1.10."), reason="failures are listed for 1.10"
 )
 def test_each_passes_or_fails_for_a_listed_reason(tmp_path):
     modules = "sklearn.svm.tests.test_svm", "sklearn.svm.tests.test_sparse"

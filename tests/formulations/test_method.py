@@ -27,6 +27,7 @@ from svmref import formulations as F
 from svmref.formulations import Formulation, Model, method
 from svmref.reduction.slacks import Slacks
 from svmref.reduction.standard import Reduction
+from svmref.solvers.exact.backends import available
 
 X, Y = battery.data("hinge-free")
 T = X[:, 0] - X[:, 1] ** 2 / 2
@@ -107,7 +108,7 @@ def test_weights_are_judged_with_the_other_scalars_of_the_multipliers():
     assert certify(problem, alpha=found.alpha, w=1.1 * found.w, b=found.b).verdict() == "suboptimal"
 
 
-@pytest.mark.parametrize("solver", ["osqp", "ecos", "clarabel", "smo"])
+@pytest.mark.parametrize("solver", [*available(), "smo"])
 def test_any_named_solver(solver):
     model = F.SoftMargin(X, Y, kernel=RBF(0.4)).primal()
     changed = model.with_terms(xi=cp.sum_squares(model.variables["xi"]) / 2)
@@ -269,8 +270,9 @@ def test_any_convex_model_takes_the_exact_path(name):
     assert problem.dual().problem.solve("CLARABEL") == pytest.approx(found.objective, rel=1e-6)
 
 
-def test_a_general_solver_by_name():
-    assert assert_is_plain_cvxpy(typed(CONES["exponential"]), Y, "ecos").solver == "ecos"
+@pytest.mark.parametrize("solver", available()[1:])
+def test_a_general_solver_by_name(solver):
+    assert assert_is_plain_cvxpy(typed(CONES["exponential"]), Y, solver).solver == solver
     one_norm = typed(lambda X, y, w, f: cp.norm1(w) + cp.sum(cp.pos(1 - cp.multiply(y, f))))
     assert solve(one_norm(X, Y), "osqp").objective == pytest.approx(solve(one_norm(X, Y)).objective)
 

@@ -1,14 +1,14 @@
 """Array types, and the few operations that treat dense and sparse rows alike."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 #: Rows of data: a two-dimensional float64 array or a SciPy CSR array.
-Matrix: TypeAlias = Any
+type Matrix = Any
 
 EPS = float(np.finfo(np.float64).eps)
 

@@ -2,24 +2,20 @@
 
 from collections.abc import Callable, Iterator
 from dis import get_instructions
-from functools import cache, update_wrapper
+from functools import cache, cached_property, update_wrapper
 from hashlib import sha256
 from pathlib import Path
 from types import CodeType, ModuleType
-from typing import Any, Generic, ParamSpec, TypeVar
+from typing import Any
 
 from svmref import limits
-from svmref._runtime.lazy import cached_property
 from svmref.errors import SVMError
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 #: Sums may be reordered, which vectorises them. Infinities keep their meaning: bounds use them.
 REORDER = ("contract", "nsz", "reassoc")
 
 
-class Loop(Generic[Arguments, Result]):
+class Loop[**Arguments, Result]:
     """A function that is compiled on its first call, kept on disk, and run without the GIL.
 
     ``plain`` is the function as written. The reference side calls that, and so needs no Numba.
@@ -135,17 +131,19 @@ def _digest(file: str) -> str:
 _OWN = _digest(__file__)
 
 
-def compiled(function: Callable[Arguments, Result]) -> Loop[Arguments, Result]:
+def compiled[**Arguments, Result](function: Callable[Arguments, Result]) -> Loop[Arguments, Result]:
     """Make a :class:`Loop` whose arithmetic is done as written."""
     return Loop(function, ())
 
 
-def vectorised(function: Callable[Arguments, Result]) -> Loop[Arguments, Result]:
+def vectorised[**Arguments, Result](
+    function: Callable[Arguments, Result],
+) -> Loop[Arguments, Result]:
     """Make a :class:`Loop` whose sums may be taken in any order."""
     return Loop(function, REORDER)
 
 
-def in_place(function: Callable[Arguments, Result]) -> Loop[Arguments, Result]:
+def in_place[**Arguments, Result](function: Callable[Arguments, Result]) -> Loop[Arguments, Result]:
     """Like :func:`compiled`, for a short loop that makes no array and returns none.
 
     It counts no references to its arguments, which would take longer than its work.
@@ -153,6 +151,8 @@ def in_place(function: Callable[Arguments, Result]) -> Loop[Arguments, Result]:
     return Loop(function, (), allocates=False)
 
 
-def vectorised_in_place(function: Callable[Arguments, Result]) -> Loop[Arguments, Result]:
+def vectorised_in_place[**Arguments, Result](
+    function: Callable[Arguments, Result],
+) -> Loop[Arguments, Result]:
     """Like :func:`in_place`, with sums in any order."""
     return Loop(function, REORDER, allocates=False)

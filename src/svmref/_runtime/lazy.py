@@ -1,12 +1,9 @@
-"""What waits for its first use: attributes, and libraries that load slowly."""
+"""Libraries that load slowly, and so wait for their first use."""
 
-import functools
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["cached_property", "cp", "pd", "sympy"]
-
-Value = TypeVar("Value")
+__all__ = ["cp", "pd", "sympy"]
 
 
 class _Module:
@@ -23,15 +20,3 @@ if TYPE_CHECKING:
     import sympy
 else:
     cp, pd, sympy = _Module("cvxpy"), _Module("pandas"), _Module("sympy")
-
-
-class cached_property(functools.cached_property[Value]):
-    """Without the lock that makes threads on different objects take turns in Python 3.11."""
-
-    if not TYPE_CHECKING:
-
-        def __get__(self, instance, owner=None):
-            if instance is None:
-                return self
-            value = instance.__dict__[self.attrname] = self.func(instance)
-            return value

@@ -9,15 +9,13 @@ from contextlib import contextmanager, suppress
 from functools import cache, partial
 from itertools import chain, repeat
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import Any
 
 import joblib
 import scipy.linalg  # noqa: F401  (loads the BLAS that Numba calls, so that it can be limited)
 from threadpoolctl import ThreadpoolController
 
 from svmref.errors import InputError
-
-Item = TypeVar("Item")
 
 
 class _Local(threading.local):
@@ -146,7 +144,7 @@ def checkpoint() -> None:
         raise KeyboardInterrupt
 
 
-def share(work: Callable[[Item], Any], items: Sequence[Item]) -> list[Any]:
+def share[Item](work: Callable[[Item], Any], items: Sequence[Item]) -> list[Any]:
     """Return ``work(item)`` for each item, computed on this thread and its helpers."""
     if len(items) <= 1:
         checkpoint()

@@ -6,12 +6,12 @@ matrix, given that it is positive semidefinite. Derived constants (C times a wei
 as float64 holds them.
 """
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from svmref._runtime.arrays import Array
-from svmref._runtime.lazy import cached_property
 from svmref.certificate.rational import Exact, IntegerMatrix, exact, require_entries, solve_system
 from svmref.equalities import Groups
 from svmref.errors import InputError, NotCertifiedError
@@ -127,7 +127,7 @@ class ExactPlanes(ExactProblem):
         ridge = exact(self.problem.delta * np.eye(design.shape[1]))
         pushes = self.data.times(coef[np.argsort(self.rows)], transposed=True)
         matrices = (IntegerMatrix(H.T).times(H) + ridge for H in (design[y > 0], design[y < 0]))
-        planes: Any = map(solve_system, matrices, pushes.T)
+        planes: Any = map(solve_system, matrices, pushes.T, strict=True)
         return np.column_stack(list(planes))
 
     def candidate_at(self, point: DualPoint, b: Array) -> Candidate:

@@ -40,10 +40,10 @@ class Exact(Fraction):
     __truediv__, __rtruediv__ = _exactly(operator.truediv)
     __pow__ = _exactly(operator.pow)[0]
 
-    def __neg__(self) -> "Exact":
+    def __neg__(self) -> Exact:
         return Exact(-self.numerator, self.denominator)
 
-    def __abs__(self) -> "Exact":
+    def __abs__(self) -> Exact:
         return Exact(abs(self.numerator), self.denominator)
 
 

@@ -44,7 +44,7 @@ class Slopes(NamedTuple):
     rows: Array | None  #: the row of each multiplier, if it has one
 
     @classmethod
-    def at(cls, problem: Formulation, point: DualPoint, gradient: Array) -> "Slopes":
+    def at(cls, problem: Formulation, point: DualPoint, gradient: Array) -> Slopes:
         qp, rows = point.qp, problem.qp_rows
         rows = None if rows is None else rows[qp.rows]
         return cls(point.a, qp.lower, qp.upper, gradient * qp.violation_scale, rows)

@@ -46,7 +46,7 @@ ExactLabels = Annotated[
 ]
 
 
-def read(path: Path, label: str | None, **options: Any) -> "Dataset":
+def read(path: Path, label: str | None, **options: Any) -> Dataset:
     """Read a command's data, and say which column gave the labels."""
     from svmref.io import read_dataset
 

@@ -65,7 +65,7 @@ def _own_model(path: Path) -> Predictor:
     names = [*getattr(model, "feature_names_in_", ())]
     try:
         like = Columns.restored(notes["columns"], width) if notes.get("columns") else None
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise file_error(path, "the model's record of its columns is damaged.") from None
     like = like or _label_last(width, names)
     first_index = notes.get("first_index")

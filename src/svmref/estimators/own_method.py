@@ -42,7 +42,7 @@ class _Fit(NamedTuple):
 
 
 def _fit(
-    model: "MethodEstimator", data: Training, extras: dict[str, Any], job: tuple[Part, Any]
+    model: MethodEstimator, data: Training, extras: dict[str, Any], job: tuple[Part, Any]
 ) -> _Fit:
     ((rows, y, name), start), options = job, model._options()
     with among_rows(data.rows[rows], data.given.shape[0], name):

@@ -188,7 +188,11 @@ class PairSolver:
         solved = np.array([table.solved for table in tables])
         left = np.flatnonzero(~solved.all(axis=0)).tolist()
         tasks = [((int(first[j]), int(second[j])), np.flatnonzero(~solved[:, j])) for j in left]
-        common = self, Cs, [table.coef for table in tables] if start is None else [start]
+        common = (
+            self,
+            Cs,
+            [table.coef for table in tables] if start is None else [start] * len(tables),
+        )
         found_alone = run_jobs(PairSolver._alone, common, tasks, self.n_jobs) if tasks else []
         for j, (pair, unsolved), fits in zip(left, tasks, found_alone, strict=True):
             for index, fit in zip(unsolved, fits, strict=True):

@@ -28,7 +28,7 @@ def _pair_data(data: Training, pair: tuple[int, int]) -> tuple[Array, Training]:
 
 
 def _fit_pair(
-    model: "NearerPlaneClassifier", data: Training, drop: bool, task: tuple[tuple[int, int], Any]
+    model: NearerPlaneClassifier, data: Training, drop: bool, task: tuple[tuple[int, int], Any]
 ) -> tuple[PairFit, Any, Array]:
     (pair, start), n = task, data.given.shape[0]
     rows, own = _pair_data(data, pair)

@@ -110,8 +110,6 @@ def _chunks(layout: Layout, columns: Columns, decimal: str, *, at_once: bool) ->
         "keep_default_na": False,
         "na_values": [""],
     }
-    if pd.__version__ < "3.1":  # since then, correct rounding is the default
-        options["float_precision"] = "round_trip"
     kinds: dict[int, Any] = dict.fromkeys(set(range(length)) - set(columns.features), object)
     if at_once:
         kinds |= dict.fromkeys(columns.features, float)

@@ -13,12 +13,12 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from io import BytesIO, TextIOWrapper
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import IO, Any
 
 from svmref import checks
 from svmref.errors import InputError
 
-FilePath: TypeAlias = str | os.PathLike[str]
+type FilePath = str | os.PathLike[str]
 
 _OPENERS: dict[str, Callable[..., IO[Any]]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _CHUNK = 2**20

@@ -28,12 +28,12 @@ class Kernel(ABC):
     #: Makes a NumPy number leave ``number * kernel`` to this class.
     __array_ufunc__ = None
 
-    def __add__(self, other: "Kernel | float") -> "Kernel":
+    def __add__(self, other: Kernel | float) -> Kernel:
         if isinstance(other, Real):  # sum() starts from 0
             return Sum(self, Constant(other)) if other else self
         return Sum(self, as_kernel(other))
 
-    def __mul__(self, other: "Kernel | float") -> "Kernel":
+    def __mul__(self, other: Kernel | float) -> Kernel:
         return Scaled(other, self) if isinstance(other, Real) else Product(self, as_kernel(other))
 
     __radd__, __rmul__ = __add__, __mul__

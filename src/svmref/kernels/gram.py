@@ -1,6 +1,7 @@
 """The Gram matrix of a training set. It is held whole only when small or given."""
 
-from typing import Any, TypeVar
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
@@ -8,13 +9,10 @@ from scipy.linalg import lapack
 from svmref import checks, limits
 from svmref._runtime.arrays import EPS, Array, Matrix, dense, read_only, spread_rows
 from svmref._runtime.jit import Loop
-from svmref._runtime.lazy import cached_property
 from svmref.errors import InputError, NotConvexError
 from svmref.kernels import RBF, Combination, Constant, Kernel, Linear, Polynomial, Sigmoid, mercer
 from svmref.kernels.prepared import PreparedRows, StoredRows
 from svmref.kernels.summation import accurate_sum
-
-Result = TypeVar("Result")
 
 
 def has_compiled_form(kernel: Kernel) -> bool:
@@ -90,7 +88,7 @@ class Gram:
     def _store(self, K: Array) -> None:
         self.stored, self.points = K, self._stored_points(read_only(K), np.arange(self.n))
 
-    def run(self, loop: Loop[..., Result], *arguments: Any) -> Result:
+    def run[Result](self, loop: Loop[..., Result], *arguments: Any) -> Result:
         """Call a loop that both sides share: compiled on the fast side, and here as written."""
         return loop(*arguments) if self.is_compiled else loop.plain(*arguments)
 

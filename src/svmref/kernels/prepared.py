@@ -1,7 +1,5 @@
 """Rows prepared for a kernel: products with K(targets, sources) in bounded memory."""
 
-from __future__ import annotations
-
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable

@@ -4,6 +4,7 @@ Pairs come in the order (0, 1), (0, 2), ..., (k−2, k−1), and f_ij > 0 favour
 """
 
 from dataclasses import dataclass
+from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -169,7 +170,7 @@ class PairMachine(Machine):
     def _band(self, X: Matrix) -> Array:
         """Return f, shape (pairs, rows)."""
         k, starts, targets = len(self.counts), np.cumsum([0, *self.counts]), self.prepare(X)
-        classes = map(slice, starts, starts[1:])
+        classes = starmap(slice, pairwise(starts))
         # All kernel values at once, if they are few, or if a class's w would be too large.
         are_few = len(self.coef) <= limits.SMALL_CLASS * k or len(targets) <= limits.FEW_ROWS
         if are_few or type(self.kernel) is Linear:

@@ -11,6 +11,7 @@ count as repeats. The problem is convex but not a QP: CVXPY states it with expon
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from scipy.special import expit
 
 from svmref import checks
 from svmref._runtime.arrays import Array
-from svmref._runtime.lazy import cached_property, cp
+from svmref._runtime.lazy import cp
 from svmref.errors import NotCertifiedError
 from svmref.formulations import Model
 from svmref.solvers.exact.backends import run_model

@@ -122,7 +122,7 @@ def label_changes(space: Space) -> float:
     for _ in range(n - 1):
         closed[path[-1]] = np.inf
         path.append(int((D[path[-1]] + closed).argmin()))
-    most = min(2 * np.bincount(space.y).min(), n - 1)
+    most = min(2 * int(np.bincount(space.y).min()), n - 1)
     return float(np.count_nonzero(np.diff(space.y[path])) / most)
 
 

@@ -7,13 +7,13 @@ single point is a class of size one. The linear kernel gives the Euclidean dista
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from svmref import checks
 from svmref._runtime.arrays import Array, Matrix, centre_of, dense, shifted
-from svmref._runtime.lazy import cached_property
 from svmref.errors import InputError
 from svmref.kernels import Kernel, Linear
 from svmref.kernels.native.packing import Packer
@@ -180,7 +180,7 @@ class Space:
 
         return in_bands(nearest, len(self.y), len(self.y))
 
-    def on_rows(self, rows: Array) -> "Space":
+    def on_rows(self, rows: Array) -> Space:
         """Return the space of some rows, with their classes numbered afresh."""
         y = np.unique(self.y[rows], return_inverse=True)[1]
         return Space(self.kernel, self.kernel.restrict(self.X, rows), y, self.weight[rows])

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,6 @@ from sklearn.utils.validation import has_fit_parameter
 from svmref import checks
 from svmref._runtime.arrays import Array, Matrix
 from svmref._runtime.jobs import run_jobs
-from svmref._runtime.lazy import cached_property
 from svmref.errors import InputError
 from svmref.kernels import Kernel, Linear
 from svmref.multiclass.bank import Bank, Fitted

@@ -23,9 +23,7 @@ class Ballot(NamedTuple):
     space: Any = None  #: the training rows, as a :class:`Space`
 
     @classmethod
-    def among(
-        cls, bank: Bank, X: Matrix, candidates: Array, space: Space | None = None
-    ) -> "Ballot":
+    def among(cls, bank: Bank, X: Matrix, candidates: Array, space: Space | None = None) -> Ballot:
         """Consult only the pairs of each row's ``candidates``, a boolean (rows, k) array."""
         k = candidates.shape[1]
         f = np.full((X.shape[0], len(bank.machines)), np.nan)

@@ -48,7 +48,7 @@ class Answer(NamedTuple):
     status: str = "solved"
 
     @classmethod
-    def of(cls, result: Any) -> "Answer":
+    def of(cls, result: Any) -> Answer:
         """Accept an array ``alpha``, ``(alpha, b)``, a mapping, or an object with those names."""
         if isinstance(result, tuple) and len(result) <= len(cls._fields):
             return cls(*result)
@@ -60,7 +60,7 @@ class Answer(NamedTuple):
         return cls(alpha, b, w)
 
     @classmethod
-    def from_solver(cls, solver: Any, problem: Formulation) -> "Answer":
+    def from_solver(cls, solver: Any, problem: Formulation) -> Answer:
         """Call ``solver(problem)``, and turn our two refusals into their statuses."""
         try:
             result = solver(problem)
@@ -74,7 +74,7 @@ class Answer(NamedTuple):
             return answer_of(result, problem)
         return cls.of(result)
 
-    def shaped(self, problem: Formulation) -> "Answer":
+    def shaped(self, problem: Formulation) -> Answer:
         """Return the answer with its column vectors made flat."""
         d = problem.X.shape[1]
         w = _flat(self.w) if np.size(self.w) == d or hasattr(self.w, "toarray") else self.w

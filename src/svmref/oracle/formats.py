@@ -43,7 +43,7 @@ def from_json(path: FilePath, text: str, kind: str) -> dict[str, Any]:
         content = json.loads(text)
     except json.JSONDecodeError as error:
         raise file_error(path, f"this is not valid JSON: {error.msg}.", error.lineno) from None
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise file_error(path, "a number is too long, or lists are nested too deeply.") from None
     if not isinstance(content, dict) or content.pop("format", f"svmref-{kind}") != f"svmref-{kind}":
         raise file_error(path, f"expected a JSON object in the format 'svmref-{kind}'.")

@@ -59,7 +59,7 @@ class LibsvmModel:
     rho: Array  #: minus the bias of each machine
 
     @classmethod
-    def of(cls, path: FilePath, content: str) -> "LibsvmModel":
+    def of(cls, path: FilePath, content: str) -> LibsvmModel:
         """Parse a file's text."""
         text = ModelText(path, content, "SV")
         kind, kernel = text.choice("svm_type", SVM_TYPES), _kernel(text)
@@ -159,7 +159,7 @@ def write_libsvm_model(
     lines = [f"svm_type {kind}", f"kernel_type {name_of(kernel, KERNEL_TYPES)}"]
     lines += [f"{name} {value:.17g}" for name, value in vars(kernel).items()]
     lines += [f"nr_class {len(classes) or 2}", f"total_sv {len(coef)}", f"rho {libsvm_line(rho)}"]
-    body = list(map(libsvm_line, coef, vectors))
+    body = list(map(libsvm_line, coef, vectors, strict=True))
     if len(classes):
         numbers = classes.dtype.kind in "biuf"
         if not numbers or (classes % 1).any() or np.abs(1.0 * classes).max() >= 2**31:

@@ -45,7 +45,7 @@ class ModelReport:
     undecided: str = ""  #: why no verdict can be given, where the model itself is unclear
 
     @classmethod
-    def of(cls, posed: Iterable[Posed], *, exact: bool = False) -> "ModelReport":
+    def of(cls, posed: Iterable[Posed], *, exact: bool = False) -> ModelReport:
         """Certify each machine."""
         reports, answers, undecided = {}, {}, ""
         for name, problem, answer, why in posed:

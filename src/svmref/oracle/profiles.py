@@ -54,7 +54,7 @@ class Profile:
         checks.choice(self.precision, "precision", ("float64", "float32"))
 
     @classmethod
-    def of(cls, profile: "str | Profile", tol: float | None = None) -> "Profile":
+    def of(cls, profile: str | Profile, tol: float | None = None) -> Profile:
         """Return a profile, or the one of that name, with ``tol`` in place of its own."""
         if not isinstance(profile, Profile):
             profile = PROFILES[checks.choice(profile, "profile", PROFILES)]

@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable
-from typing import Any, TypeAlias
+from typing import Any
 
 from svmref.certificate import Report
 from svmref.formulations import Formulation
@@ -16,7 +16,7 @@ from svmref.oracle.grading import Outcome, Solver, attempt, best_report
 from svmref.oracle.profiles import Profile
 
 #: A file of case names, or the names themselves.
-Known: TypeAlias = FilePath | Iterable[str] | None
+type Known = FilePath | Iterable[str] | None
 
 
 def known_names(known: Known) -> set[str]:

@@ -5,8 +5,6 @@ other is kept, and evaluated on new rows. Under a kernel it is given their coord
 orthonormal basis of the weight vectors, which is all that it can depend on.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -159,7 +157,7 @@ class Decision:
         """Return f on some rows, or NaN if it refuses them, as it may those far from the data."""
         try:
             return table(self._node(rows), self._own(shown))
-        except (ValueError, ArithmeticError, IndexError):
+        except ValueError, ArithmeticError, IndexError:
             return np.full((rows[0].shape[0], 1), np.nan)
 
     def _lengths_to_try(self, frames: list[Frame], shown: Values) -> list[bool]:

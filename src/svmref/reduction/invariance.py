@@ -4,8 +4,6 @@ A kernel fixes the feature vectors only up to a rotation. So a model has a meani
 just when rotating the rows and the weight vectors together changes none of its parts.
 """
 
-from __future__ import annotations
-
 from itertools import zip_longest
 from typing import Any
 

@@ -5,8 +5,6 @@ random feature vectors, and on the same vectors turned into a larger space. Both
 A threshold can hide from rows of one size, so it is tried on several, the real rows' among them.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 

@@ -8,15 +8,13 @@ and then the *scalars*: every other variable, and one for each entry of an atom 
 Nothing has been eliminated here, so this program's dual function is what bounds the optimum.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from svmref._runtime.arrays import Array, Matrix
-from svmref._runtime.lazy import cached_property
 from svmref.errors import InputError, NotCertifiedError
 
 

@@ -5,16 +5,14 @@ the dual value is that of the program before any elimination. So a fault in betw
 the gap.
 """
 
-from __future__ import annotations
-
 from fractions import Fraction
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from svmref._runtime.arrays import Array, Matrix, centre_of, dense, shifted, stack_rows
-from svmref._runtime.lazy import cached_property
 from svmref.qp import DualPoint
 from svmref.reduction import tree
 from svmref.reduction.decision import Decision

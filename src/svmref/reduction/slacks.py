@@ -7,8 +7,6 @@ interval, earn :math:`\text{gain}\cdot a` and pay :math:`\tfrac12\,\text{ridge}\
 A scalar that neither rule below takes, such as a bias, is *shared*, and becomes an equality.
 """
 
-from __future__ import annotations
-
 from itertools import permutations
 from typing import NamedTuple
 
@@ -162,7 +160,8 @@ class Slacks:
         rows, scale, height, cost, offset = (
             a.ravel()[order] for a in (rows, scale, height, cost, offset)
         )
-        self.base += np.bincount(rows, cost * scale * (offset == 0), len(self.base))
+        owners: Array = rows
+        self.base += np.bincount(owners, cost * scale * (offset == 0), len(self.base))
         outer = np.flatnonzero(offset)
         inner = outer - np.sign(offset[outer])
         T = selection(rows[outer], len(self.rows), scale[outer])

@@ -6,8 +6,6 @@ linear function of the *scores* :math:`S = \Phi W`. All this is read from the st
 model, and nothing from a name.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from itertools import product
 from typing import Any, NamedTuple

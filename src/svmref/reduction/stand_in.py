@@ -5,8 +5,6 @@ shows which scores it holds, and K is never formed. A few spare coordinates, whi
 a norm of w from a sum over the scores.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -7,15 +7,13 @@ Once the slacks are gone, each term is an affine function of some scores and of 
 :math:`UMU = mI`.
 """
 
-from __future__ import annotations
-
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from svmref._runtime.arrays import EPS, Array, Matrix
-from svmref._runtime.lazy import cached_property
 from svmref.equalities import Equalities, Groups, Linked
 from svmref.kernels.gram import Gram
 from svmref.qp import DualPoint, StandardQP
@@ -66,7 +64,7 @@ class Reduction:
             np.repeat([-np.inf, 0, 0], counts),
             np.full(len(columns), np.inf),
             np.concatenate([np.zeros(counts[0]), lower[low], -upper[high]]),
-            np.pad(1 / h[curved], (0, sum(counts[1:]))),
+            np.pad(1 / h[curved], (0, int(sum(counts[1:])))),
         )
 
     def _gather(self) -> None:

@@ -2,13 +2,14 @@
 
 from dataclasses import fields
 from fractions import Fraction
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from svmref import kernels
 from svmref._runtime.arrays import EPS, Array, dense, squared_norms
-from svmref._runtime.lazy import cached_property, sympy
+from svmref._runtime.lazy import sympy
 from svmref.errors import InputError
 from svmref.formulations import Laplacian, Privileged
 

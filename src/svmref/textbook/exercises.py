@@ -21,7 +21,7 @@ def check_answer(answer: Any, right: Any, hint: str = "", tol: float = 1e-3) -> 
     right = np.asarray(right, dtype=float).squeeze()
     try:
         answer = np.asarray(answer, dtype=float).squeeze()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         answer = None
     if answer is None or answer.shape != right.shape:
         form = ["one number", f"a list of {right.size} numbers", f"an array of shape {right.shape}"]

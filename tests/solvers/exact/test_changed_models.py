@@ -90,7 +90,7 @@ def test_the_logistic_loss(problem):
     model = problem.primal()
     loss = problem.C * cp.sum(cp.logistic(model.variables["xi"] - 1))
     solution = solve(model.with_terms(xi=loss).with_constraints(slack=None))
-    peer = LogisticRegression(C=problem.C, tol=1e-12).fit(problem.X, problem.y)
+    peer = LogisticRegression(alpha=1 / problem.C, tol=1e-12).fit(problem.X, problem.y)
     assert solution.w == pytest.approx(peer.coef_[0], abs=1e-5)
 
 

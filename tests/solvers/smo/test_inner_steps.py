@@ -40,7 +40,7 @@ def test_steps_among_the_moving_variables_reach_the_optimum(starts, dtype, rng, 
     assert_allclose(v, true, atol=1e-3 if dtype == np.float32 else 1e-10)
     assert ((lower <= beta) & (beta <= upper)).all()
     rising, falling = np.where(beta < upper, true, -np.inf), np.where(beta > lower, -true, -np.inf)
-    for group in map(slice, starts, starts[1:]):
+    for group in map(slice, starts[:-1], starts[1:], strict=True):
         assert abs(beta[group].sum()) < 1e-10
         assert rising[group].max() + falling[group].max() < 4e-3
     assert starts or max(rising.max(), falling.max()) < 3e-3

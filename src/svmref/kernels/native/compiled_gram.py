@@ -1,10 +1,11 @@
 """The fast side's Gram matrix."""
 
+from functools import cached_property
+
 import numpy as np
 
 from svmref._runtime.arrays import EPS, Array, Matrix, read_only
 from svmref._runtime.jit import compiled
-from svmref._runtime.lazy import cached_property
 from svmref.kernels import Kernel
 from svmref.kernels.gram import Gram, has_compiled_form
 from svmref.kernels.native import panels, stored

@@ -1,9 +1,8 @@
 """The forms in which rows are held for the compiled kernels."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +10,6 @@ from scipy import sparse
 
 from svmref import limits
 from svmref._runtime.arrays import Array, Matrix, read_only, squared_norms
-from svmref._runtime.lazy import cached_property
 from svmref._runtime.threads import share
 from svmref.errors import SVMError
 from svmref.kernels import Kernel, Linear

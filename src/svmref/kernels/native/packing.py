@@ -1,6 +1,7 @@
 """The choice of a form for the rows, and its check against the kernel's definition."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -16,7 +17,6 @@ from svmref._runtime.arrays import (
     spread_rows,
     squared_norms,
 )
-from svmref._runtime.lazy import cached_property
 from svmref.kernels import RBF, Combination, Kernel, Linear, Polynomial, Sigmoid
 from svmref.kernels.combined import CombinedRows
 from svmref.kernels.native import panels

@@ -132,10 +132,10 @@ def takes_fours(X: Any, slots: Array) -> bool:
 
 
 @compiled
-def new_slots(Z: Any, d: int) -> Array:
-    """Return the ``slots`` for spreading rows of Z."""
+def new_slots(side: Any, d: int) -> Array:
+    """Return the ``slots`` for the ``side`` whose rows are to be spread."""
     slots = np.zeros(d, np.uint32)
-    for f in range(d if _has_own_lines(Z, d) else 0):
+    for f in range(d if _has_own_lines(side, d) else 0):
         slots[f] = f + 2
     return slots
 

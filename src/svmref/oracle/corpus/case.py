@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from svmref._runtime.arrays import Array
-from svmref._runtime.lazy import cached_property
 from svmref.formulations import Formulation
 from svmref.oracle.names import KERNELS, METHODS, PENALTIES, name_of
 

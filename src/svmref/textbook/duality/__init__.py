@@ -203,7 +203,7 @@ def _shrunk(pair: Pair, trial: Trial) -> Trial:
     for instance in pair.sampler.simpler(trial.instance):
         try:
             smaller = pair.run(instance)
-        except (ValueError, IndexError):  # the builders need more rows or features than these
+        except ValueError, IndexError:  # the builders need more rows or features than these
             continue
         if not smaller.passed and smaller.agrees == trial.agrees:
             return _shrunk(pair, smaller)

@@ -160,6 +160,6 @@ def takes_vector(builder: Builder, instance: Instance, name: str, rows: Sequence
     try:
         with warnings.catch_warnings(action="error"):  # CVXPY reads s * x as s @ x, and warns
             builder(instance | {name: checks.weights(0.5, len(instance["X"]))}, rows)
-    except (ValueError, TypeError, Warning):
+    except ValueError, TypeError, Warning:
         return False
     return True

@@ -1,7 +1,5 @@
 """NumPy's array operations, which are CVXPY's too, on formulas."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any

@@ -199,4 +199,4 @@ def _ordered(relation: Relation) -> Indices:
 
 def _boxed(grid: list[list[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
-    return ["[ " + "   ".join(map(str.center, row, widths)) + " ]" for row in grid]
+    return ["[ " + "   ".join(map(str.center, row, widths, strict=True)) + " ]" for row in grid]

@@ -36,7 +36,7 @@ def from_sizes(value: float, words: Vocabulary) -> Any:
             rest = value / np.prod([numbers[b] ** p for b, p in zip(some, powers, strict=True)])
             simple = Fraction(rest).limit_denominator(10)
             if 0 < abs(simple.numerator) <= 10 and abs(simple - rest) < 1e-14 * abs(rest):
-                formula = sympy.Mul(simple, *map(sympy.Pow, some, powers))
+                formula = sympy.Mul(simple, *map(sympy.Pow, some, powers, strict=True))
                 found.append((abs(simple.numerator) * simple.denominator, formula))
         if found:
             return min(found, key=itemgetter(0))[1]

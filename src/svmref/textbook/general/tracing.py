@@ -54,7 +54,7 @@ class Run:
         """Return an argument of the primal."""
         return self.arguments[name] if name in self.arguments else getattr(self.problem, name)
 
-    def names(self) -> Iterator[tuple[str, Any, Callable[["Run"], Any], bool]]:
+    def names(self) -> Iterator[tuple[str, Any, Callable[[Run], Any], bool]]:
         """Yield each name, its value, how to find it in another run, and whether it is local."""
         for name, values in self.locals.items():
             for at, value in enumerate(values):

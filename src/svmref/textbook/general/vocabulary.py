@@ -26,11 +26,11 @@ class Dimension(NamedTuple):
     indices: Indices = ()
     whens: tuple[When, ...] = ()  #: which entries of the whole axis it holds
 
-    def renamed(self, names: dict[Index, Index]) -> "Dimension":
+    def renamed(self, names: dict[Index, Index]) -> Dimension:
         indices = tuple(names.get(i, i) for i in self.indices)
         return Dimension(indices, tuple(when.renamed(names) for when in self.whens))
 
-    def copy(self) -> "Dimension":
+    def copy(self) -> Dimension:
         return self.renamed(fresh(self.indices))
 
 
