@@ -16,19 +16,15 @@ from svmref import limits
 from svmref._runtime.arrays import EPS, Array
 from svmref._runtime.threads import share
 from svmref.certificate import Certificates
-from svmref.checks import fits_in_memory
 from svmref.formulations import Formulation, LeastSquares, NuMargin, SoftMargin
 from svmref.kernels import Linear
 from svmref.kernels.gram import Gram
 from svmref.kernels.native import CompiledGram
-from svmref.kernels.native.packed import WideRows
-from svmref.kernels.prepared import StoredRows
 from svmref.qp import StandardQP
 from svmref.solvers.fast import small
+from svmref.solvers.fast.kernel_rows import KernelRows, most_served
 from svmref.solvers.fast.polish import EXACT, EXACT_GAP, NEAR_BOUND
-from svmref.solvers.fast.precision import FLOAT32_TOL
 from svmref.solvers.settings import Settings
-from svmref.solvers.smo.block import most_on_demand, source_of
 from svmref.solvers.solution import ROUNDING_TOL
 
 #: The steps that a fit may take for each variable. It gets few in float32, where Newton cannot
@@ -76,7 +72,7 @@ def solve_subsets(
     sizes, exact = np.diff(starts), whole.n <= limits.EXACT_ROWS
     beta = np.zeros((len(factors), len(rows)))
     found = np.zeros((len(factors), len(sizes), small.MULTIPLIERS + 2))
-    taken = _worth_taking(whole, sizes, len(factors))
+    taken = _worth_taking(whole, sizes, len(factors), settings.cache_size)
     if not taken.any():
         nothing, none = found[..., 0], np.zeros(len(sizes))
         certificates = [Certificates(none, none, none, none)] * len(factors)
@@ -88,7 +84,7 @@ def solve_subsets(
         sides = [np.add.reduceat(qp.upper[rows] * (signs == y), starts[:-1]) for y in (-1, 1)]
         taken &= nus * sum(sides) <= 2 * np.minimum(*sides)
     gram, tol = small.with_rows(qp.gram), min(settings.tol, EXACT_GAP if exact else np.inf)
-    kernel, aim = _KernelRows(gram, sizes[taken], tol, settings.cache_size), tol / (1 + 3 * exact)
+    kernel, aim = KernelRows(gram, sizes[taken], tol, settings.cache_size), tol / (1 + 3 * exact)
     origin = 0.0 if centre is None else float(np.linalg.norm(centre))
 
     def solve_some(subsets: slice) -> None:
@@ -105,7 +101,7 @@ def solve_subsets(
             small.solve(source, problems, factors, warm, goal, betas, founds)
         beta[:, terms][:, order], found[:, subsets] = betas, founds
 
-    share(solve_some, _shares(sizes, taken))
+    share(solve_some, _shares(sizes, taken, kernel.most_rows))
     found[..., small.VIOLATION] *= qp.violation_scale
     certificates, solved = _judged(found, gram, settings.tol, exact=exact, convex=convex)
     b, second = found[..., small.MULTIPLIERS], found[..., small.MULTIPLIERS + 1]
@@ -134,18 +130,16 @@ def _judged(
     return certificates, solved & (worst <= max(tol * (not exact), small.HARMLESS) * abs(objective))
 
 
-def _worth_taking(whole: Formulation, sizes: Array, factors: int) -> Array:
+def _worth_taking(whole: Formulation, sizes: Array, factors: int, cache_size: float) -> Array:
     """Mark the subsets on which ``solve`` would not be as quick."""
     most = limits.SMALL_TERMS
     if len(sizes) * factors == 1:  # then the threads can only share the one problem
         most = limits.EXACT_ROWS
     elif type(whole.kernel) is Linear:  # Newton's method on w is made for rows of few features
         most = min(most, max(limits.EXACT_ROWS, 2 * whole.X.shape[1]))
-    elif factors == 1 and sizes.max() > limits.EXACT_ROWS and whole.n > limits.STORED_COSTLY_ROWS:
-        # Of many wide rows, block SMO computes only the kernel values that it needs.
-        has_panels = isinstance(whole.gram.points, WideRows)
-        in_cache = limits.PANEL_ENTRIES // whole.X.shape[1] if has_panels else 0
-        most = min(most, max(limits.EXACT_ROWS, most_on_demand(whole.gram.points), in_cache))
+    elif factors == 1 and sizes.max() > limits.EXACT_ROWS:
+        # Of larger ones, block SMO computes only the kernel values that it needs.
+        most = min(most, max(limits.EXACT_ROWS, most_served(whole.gram, sizes, cache_size)))
     return np.asarray((sizes <= most) & (whole.n > limits.EXACT_ROWS or small.pays(sizes)))
 
 
@@ -169,44 +163,14 @@ def _stated(
     return order, small.Problems(rows, *terms, diagonal, groups, totals, *kernel)
 
 
-def _shares(sizes: Array, taken: Array) -> list[slice]:
+def _shares(sizes: Array, taken: Array, most_rows: float) -> list[slice]:
     """Split the subsets that are ``taken`` into runs: enough for all threads, and none long."""
     work = np.cumsum(sizes * (sizes + 200.0))  # in nanoseconds, roughly
     if work[-1] < 3e5 and taken.all():
         return [slice(0, len(sizes))]
     each = min(max(work[-1] / 16, 3e5), 2e7)
-    cuts = np.flatnonzero(np.diff(work // each, prepend=-1, append=-1))
+    runs = work // each + sizes.cumsum() // most_rows
+    cuts = np.flatnonzero(np.diff(runs, prepend=-1, append=-1))
     if not taken.all():
         cuts = np.union1d(cuts, np.flatnonzero(~taken) + np.array([[0], [1]]))
     return [slice(first, last) for first, last in pairwise(cuts.tolist()) if taken[first]]
-
-
-class _KernelRows:
-    """Where subsets of these ``sizes`` get their kernel values.
-
-    Narrow rows give them one row at a time, first in float32 if that pays. For wide rows the whole
-    matrix is stored if the subsets would compute as much and it fits, or else a share's part of it.
-    """
-
-    def __init__(self, gram: Gram, sizes: Array, tol: float, cache_size: float) -> None:
-        self.points, self.ready = gram.points, []
-        largest, entries, room = sizes.max(initial=0), gram.n**2, cache_size * 2**20 / 8
-        is_shared = entries <= min(int(sizes @ sizes), room) and fits_in_memory(16 * entries)
-        if isinstance(gram.points, WideRows) and largest > limits.EXACT_ROWS:
-            is_shared = is_shared and gram.n <= limits.STORED_COSTLY_ROWS
-            if not is_shared:
-                gram = CompiledGram(gram.kernel, gram.X, exact=False, blas=False)
-        if gram.stored is not None or largest <= most_on_demand(gram.points):
-            self.ready = [source_of(gram.points)]
-            if gram.stored is None and tol >= FLOAT32_TOL and largest > limits.FLOAT32_TERMS:
-                self.ready.insert(0, source_of(gram.single))
-        elif is_shared:
-            self.ready = [source_of(StoredRows(gram.matrix(), np.arange(gram.n)))]
-
-    def sources(self, rows: Array) -> list[tuple[Any, Array]]:
-        """Return a source for each pass over some rows, with their numbers in it."""
-        if self.ready:
-            return [(source, rows) for source in self.ready]
-        used, numbers = np.unique(rows, return_inverse=True)
-        K = self.points.take(used).square()
-        return [(source_of(StoredRows(K, np.arange(len(used)))), numbers)]

@@ -32,6 +32,13 @@ def _eliminate(R: Array, j: Any, width: int) -> None:
     count, stride = lanes.width(R), R.shape[1]
     for left in range(j // count * count, width if j else 0, count):
         at = j * stride + left
+        if not lanes.FOUR_FIT:
+            for r in range(4):
+                a = load(R, at + r * stride)
+                for k in range(np.uintp(j)):
+                    a = a - R[k, np.uintp(j + r)] * load(R, np.intp(k) * stride + left)
+                store(R, at + r * stride, a)
+            continue
         a, b = load(R, at), load(R, at + stride)
         c, d = load(R, at + 2 * stride), load(R, at + 3 * stride)
         for k in range(np.uintp(j)):

@@ -5,9 +5,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from scipy import sparse
 
 from svmref import checks, limits
-from svmref._runtime.arrays import Array, Matrix, shifted
+from svmref._runtime.arrays import Array, Matrix, dense, shifted
 from svmref.errors import InputError
 from svmref.kernels import RBF, Kernel
 from svmref.kernels.prepared import PreparedRows, StoredRows
@@ -48,6 +49,10 @@ class Machine:
         packer.check(packer.points, predicting=True)
         return packer
 
+    @cached_property
+    def _sparse_coef(self) -> Matrix:
+        return sparse.csc_array(self.coef)
+
     def prepare(self, X: Matrix) -> PreparedRows:
         """Return new rows, ready for products with :attr:`sources`."""
         if self.kernel.is_precomputed:
@@ -86,7 +91,8 @@ class Machine:
     def by_kernel(self, X: Matrix) -> Array:
         """Return K(X, vectors) @ coef + b. A subclass with another layout overrides this."""
         if self.kernel.is_precomputed:
-            return np.asarray(X[:, self.support] @ self.coef + self.b)
+            # BLAS rounds a row otherwise alone than among others, and that can decide a tie.
+            return np.asarray(dense(X[:, self.support] @ self._sparse_coef) + self.b)
         return np.asarray(self.prepare(X).apply(self.sources, self.coef) + self.b)
 
     def _work(self, X: Matrix) -> float:

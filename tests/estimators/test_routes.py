@@ -1,5 +1,7 @@
 """Each short cut does its own work: here the general route that would rescue it is cut off."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -77,3 +79,17 @@ def test_joined_machines_with_sparse_coefficients_give_each_machines_values(rng)
         for pair in model.estimators_
     ]
     assert_allclose(model.binary_values(X), np.transpose(expected), atol=1e-12)
+
+
+@pytest.mark.parametrize(("n", "d", "k"), [(3000, 300, 50), (2400, 400, 3)])
+def test_pairs_of_wide_rows_keep_to_the_cache_size(n, d, k, rng):
+    y = np.arange(n) % k
+    X = rng.normal(size=(n, d)) + 30 * np.eye(k, d)[y]
+    model = SVC(cache_size=1, n_jobs=1).fit(X, y)  # compiling allocates too
+    tracemalloc.start()
+    try:
+        model.fit(X, y)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 2 * X.nbytes + 12 * 2**20  # the rest is blocks, and the model's coefficients
