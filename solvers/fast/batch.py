@@ -69,7 +69,7 @@ def solve_subsets(
     """
     if whole.make_gram is Gram:
         whole = whole.using(partial(CompiledGram, exact=False))
-    sizes, exact = np.diff(starts), whole.n <= limits.EXACT_ROWS
+    sizes, exact = starts[1:] - starts[:-1], whole.n <= limits.EXACT_ROWS
     beta = np.zeros((len(factors), len(rows)))
     found = np.zeros((len(factors), len(sizes), small.MULTIPLIERS + 2))
     taken = _worth_taking(whole, sizes, len(factors), settings.cache_size)
@@ -148,7 +148,7 @@ def _stated(
 ) -> tuple[Any, small.Problems]:
     """State some subsets' QPs from that of the whole, and return the order of their terms."""
     order: Any = slice(None)
-    groups = np.column_stack([starts[:-1], starts[1:]])
+    groups = np.array([starts[:-1], starts[1:]]).T.copy()
     totals = np.zeros((len(groups), len(qp.equalities.total)))
     if nus is not None:  # each class is a group, whose multipliers sum to νn/2
         subset = np.repeat(np.arange(len(nus)), np.diff(starts))
@@ -165,7 +165,7 @@ def _stated(
 
 def _shares(sizes: Array, taken: Array, most_rows: float) -> list[slice]:
     """Split the subsets that are ``taken`` into runs: enough for all threads, and none long."""
-    work = np.cumsum(sizes * (sizes + 200.0))  # in nanoseconds, roughly
+    work = (sizes * (sizes + 200.0)).cumsum()  # in nanoseconds, roughly
     if work[-1] < 3e5 and taken.all():
         return [slice(0, len(sizes))]
     each = min(max(work[-1] / 16, 3e5), 2e7)

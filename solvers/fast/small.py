@@ -315,7 +315,7 @@ def pays(sizes: Array) -> bool:
 
     Only until it has been compiled is the answer ever no.
     """
-    return _solve_each.pays(float(np.sum(2e-3 + 2e-4 * sizes * (1 + sizes / 500))))
+    return _solve_each.pays(2e-3 * len(sizes) + 2e-4 * float(sizes @ (1 + sizes / 500)))
 
 
 def solve(

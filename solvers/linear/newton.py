@@ -190,7 +190,7 @@ def _minimise_near(M: Operator, z: Array, u: Array, task: _Round, reach: float) 
 
 
 def _first_closeness(start: DualPoint) -> Array:
-    """Return τ for each term. The rounded part of a hinge then spans twice the margin."""
+    """Return τ for each term. The rounded part of a hinge then spans half the margin."""
     qp = start.qp
     if qp.ridge.all():  # a squared loss is smooth already
         return np.zeros(qp.size)
@@ -198,7 +198,7 @@ def _first_closeness(start: DualPoint) -> Array:
     widths = qp.upper - qp.lower
     boxed = np.isfinite(widths) & (widths > 0)
     usual = np.median(widths[boxed]) if boxed.any() else 2 * unit / (qp.gram.diagonal.mean() or 1)
-    return np.asarray(2 * unit / np.where(boxed, widths, usual) * (qp.ridge == 0))
+    return np.asarray(unit / 2 / np.where(boxed, widths, usual) * (qp.ridge == 0))
 
 
 def _gap_estimate(qp: StandardQP, w: Array, a: Array, descent: Array) -> float:
@@ -231,7 +231,7 @@ def solve_by_newton(start: DualPoint, request: Request) -> Proposal:
         descent = closeness * (a - centre)  # minus the reduced gradient, where a is free
         last, moved = moved, float(np.abs(descent).max())
         done = ended and moved <= request.violation
-        is_close = moved <= request.violation / 4 and not request.exact
+        is_close = moved <= request.violation / 2 and not request.exact
         is_close = is_close and _gap_estimate(qp, z[: M.weights], a, descent) <= request.gap
         at_rounding = moved <= 16 * EPS * max(np.abs(scores).max(), least) or (
             done and moved > 0.9 * last

@@ -113,7 +113,8 @@ def class_indices(y: Array, weight: Array | None = None) -> Array:
 
 def real(value: Any, name: str) -> float:
     """Return a finite number."""
-    if isinstance(value, bool) or not isinstance(value, Real) or not abs(float(value)) < np.inf:
+    is_number = isinstance(value, float | Real) and not isinstance(value, bool)  # float is quick
+    if not is_number or not abs(float(value)) < np.inf:
         raise InputError(f"{name} must be a finite number, not {value!r}.")
     return float(value)
 

@@ -70,7 +70,7 @@ def keeps_last_fit(fit: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _is_finite(y: Array) -> bool:
-    return y.dtype.kind in "iub" or (y.dtype.kind == "f" and bool((np.abs(y) < 1e15).all()))
+    return y.dtype.kind in "iub" or (y.dtype.kind == "f" and bool(np.abs(y).max(initial=0) < 1e15))
 
 
 def _is_table(X: Any) -> bool:

@@ -68,7 +68,7 @@ class Certificates(Sequence[Certificate]):
     ) -> None:
         self._convex = convex
         self.relative_gaps = relative_gap(primal, dual)
-        self._table = np.column_stack([primal, dual, self.relative_gaps, violation, rounding])
+        self._table = np.array([primal, dual, self.relative_gaps, violation, rounding]).T
 
     def __len__(self) -> int:
         return len(self._table)

@@ -245,7 +245,7 @@ class SVMClassifier(ClassifierMixin, SVMEstimator):
                 "At least two classes are needed."
             )
         self.classes_, self.class_weight_ = classes[present], factors[present]
-        return self._weighted(given, (np.cumsum(present) - 1)[y], weight, repeats)
+        return self._weighted(given, (present.cumsum() - 1)[y], weight, repeats)
 
     def scores_of(self, f: Array) -> Array:
         """Turn the outputs of ``machine_`` into scores: one per class, or one for two classes."""

@@ -186,7 +186,7 @@ class PairSolver:
             centre = found[1]
             self._together(*found, first, second, Cs or [1.0], tables)
         solved = np.array([table.solved for table in tables])
-        left = np.flatnonzero(~solved.all(axis=0)).tolist()
+        left = (~solved.all(axis=0)).nonzero()[0].tolist()
         tasks = [((int(first[j]), int(second[j])), np.flatnonzero(~solved[:, j])) for j in left]
         common = (
             self,

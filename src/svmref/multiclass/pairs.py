@@ -144,7 +144,7 @@ class PairMachine(Machine):
     @classmethod
     def of_table(cls, kernel: Kernel, X: Matrix, y: Array, coef: Array, **fields: Any) -> Machine:
         """Make the machine from a ``coef`` with a row for each row of ``X``, of classes ``y``."""
-        support, k = np.flatnonzero(coef.any(axis=1)), coef.shape[1] + 1
+        support, k = coef.any(axis=1).nonzero()[0], coef.shape[1] + 1
         support = support[y[support].argsort(kind="stable")]
         vectors = kernel.vectors(X, support) if fields["w"] is None else None
         parts = kernel, X.shape[1], support, vectors, coef[support]

@@ -50,7 +50,10 @@ class Packer:
             return
         # The RBF sees only differences, and inner products of centred rows lose fewer digits.
         self.centre = centre_of(X) if type(kernel) is RBF and n else np.zeros(d)
-        density = 0.0 if self.is_sparse or not n else (X[:: -(-n // 32)] != self.centre).mean()
+        density = 0.0
+        if n and not self.is_sparse:
+            differs = X[:: -(-n // 32)] != self.centre
+            density = np.count_nonzero(differs) / differs.size
         # Skipping zeros makes each other entry slower: by half, or more once a panel leaves L1.
         self.is_full = bool(density > (0.65 if d <= panels.NARROW else 0.35))
         self.is_wide = blas and self.is_full and d > limits.WIDE_FEATURES
