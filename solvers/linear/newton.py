@@ -190,7 +190,7 @@ def _minimise_near(M: Operator, z: Array, u: Array, task: _Round, reach: float) 
 
 
 def _first_closeness(start: DualPoint) -> Array:
-    """Return τ for each term. The rounded part of a hinge then spans half the margin."""
+    """Return τ for each term. The rounded part of a hinge then spans twice the margin."""
     qp = start.qp
     if qp.ridge.all():  # a squared loss is smooth already
         return np.zeros(qp.size)
@@ -198,7 +198,7 @@ def _first_closeness(start: DualPoint) -> Array:
     widths = qp.upper - qp.lower
     boxed = np.isfinite(widths) & (widths > 0)
     usual = np.median(widths[boxed]) if boxed.any() else 2 * unit / (qp.gram.diagonal.mean() or 1)
-    return np.asarray(unit / 2 / np.where(boxed, widths, usual) * (qp.ridge == 0))
+    return np.asarray(2 * unit / np.where(boxed, widths, usual) * (qp.ridge == 0))
 
 
 def _gap_estimate(qp: StandardQP, w: Array, a: Array, descent: Array) -> float:
