@@ -38,6 +38,8 @@ class Budget:
     effort: int = 1  #: the factor on a round's budget
     rounds: int = 0  #: those that have ended
     stalls: int = 0  #: rounds in a row without progress
+    least_objective: float = np.inf
+    least_violation: float = np.inf  #: since the objective last fell
 
     @property
     def is_spent(self) -> bool:
@@ -61,11 +63,18 @@ class Budget:
         return min(pivots, most) if pivots >= 50 else 0
 
     def note_progress(self, point: DualPoint, before: DualPoint) -> None:
-        """Count a stall unless the objective fell beyond rounding or the violation halved."""
-        noise = point.rounding * np.abs(point.a).sum()
-        halved = point.multipliers.violation < before.multipliers.violation / 2
-        progressed = halved or point.objective < before.objective - noise
-        self.rounds, self.stalls = self.rounds + 1, 0 if progressed else self.stalls + 1
+        """Count a stall unless the objective or the violation is well under its least so far.
+
+        The last round alone is no measure: rounding can send a fit to and fro between two points.
+        """
+        noise, violation = point.rounding * np.abs(point.a).sum(), point.multipliers.violation
+        objective = min(self.least_objective, before.objective)
+        least = min(self.least_violation, before.multipliers.violation)
+        descended = point.objective < objective - noise
+        self.least_objective = min(objective, point.objective)
+        self.least_violation = violation if descended else min(least, violation)
+        self.rounds += 1
+        self.stalls = 0 if descended or violation < least / 2 else self.stalls + 1
 
     def is_hopeless(self, *, decidable: bool, polished: bool) -> bool:
         """Whether to refuse: nothing helps any more, or float64 cannot judge the answer."""

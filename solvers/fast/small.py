@@ -85,6 +85,15 @@ class _Scratch(NamedTuple):
 
 
 @in_place
+def _cancelling(beta: Array, sizes: Array) -> float:
+    """Return the size of what cancels in a score. Independent errors add in squares."""
+    squares, widest = 0.0, 0.0
+    for t in range(len(beta)):
+        squares, widest = squares + sizes[t] * beta[t] ** 2, max(widest, sizes[t] * (beta[t] != 0))
+    return float((squares * widest) ** 0.5)
+
+
+@in_place
 def descend(
     block: Any, qp: _Problem, work: _Scratch, beta: Array, goal: float, limit: int, newton: Any
 ) -> int:
@@ -122,6 +131,8 @@ def descend(
                 made = newton_steps(Q, place, v, beta, lower, upper, qp.group, groups, free[:m])
                 spent = int(cost + made * (m * m / 3 + 30 * m) / (size + 50)) + 1
                 steps, turn = steps + spent // 2, spent // 2 + 4
+                # Rounding grows with β, and under it the steps would only follow its errors.
+                aim = goal = max(goal, EPS * _cancelling(beta, qp.sizes))
     return steps
 
 
@@ -162,14 +173,13 @@ def _measure(qp: _Problem, work: _Scratch, beta: Array, found: Array) -> tuple[f
     """
     p, lower, upper, ridge, group, _, totals, sizes, origin = qp
     G, by_group = work.gradient, work.by_group
-    objective, squares, widest, largest, linear, score = 0.0, 0.0, 0.0, 1e-300, 0.0, 0.0
+    objective, largest, linear, score = 0.0, 1e-300, 0.0, 0.0
     for t in range(len(beta)):
         objective += beta[t] * (G[t] + p[t]) / 2
-        squares, widest = squares + sizes[t] * beta[t] ** 2, max(widest, sizes[t] * (beta[t] != 0))
         largest, linear = max(largest, abs(beta[t])), max(linear, abs(p[t]))
         score = max(score, abs(G[t]))
     found[OBJECTIVE], found[UNIT] = objective, linear or score
-    found[CANCELLING] = (squares * widest) ** 0.5  # independent errors add in squares
+    found[CANCELLING] = _cancelling(beta, sizes)
     gap, worst, violation, nearest, bias = 0.0, 0.0, 0.0, np.inf, 0.0
     if len(totals):
         violation = group_multipliers(G, beta, lower, upper, group, work.ones, by_group)

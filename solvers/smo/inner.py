@@ -191,12 +191,13 @@ def take_steps(block: Any, variables: Any, starts: Array, target: float, limit: 
                     curvature = max(Q_ii + diagonal[t] - real(2) * Q[row_i, t], flat)
                     best = max(best, _tag(gain * abs(gain) / curvature, t))
                 j = np.uintp(best & _INDEX)
-                if not v_i - v[j] + down[j] > target:  # then ask whether any pair is that far apart
+                enough = max(target, 2 * np.finfo(Q.dtype).eps * abs(v_i))  # or v would not change
+                if not v_i - v[j] + down[j] > enough:  # then ask whether any pair is that far apart
                     best = _LEAST
                     for t in range(first, last):
                         best = max(best, _tag(v_i - v[t] + down[t], t))
                     lowest = np.uintp(best & _INDEX)
-                    if not v_i - v[lowest] + down[lowest] > target:
+                    if not v_i - v[lowest] + down[lowest] > enough:
                         break
                     if not v_i - v[j] + down[j] > 0:  # the promised decrease underflowed
                         j = lowest

@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 from svmref import RBF, Linear, limits, solve, solve_path
-from svmref.formulations import CrammerSinger, LeastSquares, OneClass, SoftMargin
+from svmref.formulations import CrammerSinger, EpsilonRegression, LeastSquares, OneClass, SoftMargin
 from svmref.solvers.fast.budget import Budget
 from svmref.solvers.fast.polish import Credit, is_cheap_to_polish
 from svmref.solvers.fast.precision import Goal, Precision, fell_short, went_uphill
@@ -136,3 +136,21 @@ def test_an_optimum_of_zero_needs_no_crossover(rng):
     found = solve(OneClass(rng.normal(size=(350, 56)), nu=0.3), "fast")
     assert found.pivots is None
     assert abs(found.objective) < 1e-12
+
+
+def test_newton_steps_do_not_follow_rounding_errors_down_a_flat_side():
+    """With ε = 0 a row's two multipliers can rise together, at no cost."""
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(400, 3))
+        y = X[:, 0] + rng.normal(size=400) / 3
+        rows = X + 100 * rng.normal(size=3)
+        problem = EpsilonRegression(rows, y, C=0.3, epsilon=0, bias="penalized")
+        assert solve(problem, "fast").iterations < 40_000
+
+
+def test_going_to_and_fro_between_two_points_is_no_progress():
+    budget = Budget(PROBLEM.qp, -1)
+    for before, point in [(HALFWAY, OPTIMUM), (OPTIMUM, HALFWAY)] * 2:
+        budget.note_progress(point, before)
+    assert budget.is_hopeless(decidable=True, polished=False)

@@ -83,3 +83,9 @@ def test_a_newton_step_solves_the_kkt_system(m, groups, rng):
     expected = np.linalg.solve(system, np.append(v, np.zeros(groups)))[:m]
     assert newton_steps(Q, np.arange(m), v, beta, -far, far, group, groups, np.arange(m)) == 1
     assert_allclose(beta, expected, atol=1e-8)
+
+
+def test_a_target_below_the_last_digit_of_v_ends_the_steps(rng):
+    _, block, variables = soft_margin(rng, 60, 3, 0.5, 1)
+    variables[0][:] += 1000  # which a free bias takes up
+    assert inner.take_steps(block, variables, np.array([0, 60]), 1e-15, 10**5) < 10**4
