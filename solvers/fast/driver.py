@@ -83,6 +83,7 @@ class _Fit:
         self.problem, self.point, self.settings, self.route = problem, start, settings, route
         #: Whether the next method is to start at once, with no crossover or certificate between.
         self.is_handed_over = False
+        self.last: Attempt | None = None
         self.convex = problem.is_convex(limits.MERCER_ROWS)
         self.exact = problem.n <= limits.EXACT_ROWS and qp.gram.exact
         if self.exact and route[0] == "smo":
@@ -126,7 +127,9 @@ class _Fit:
         if not point.qp.p.any() and not self.problem.rounding_at(point):
             return True  # a ν method says so when w is 0, and then no score has a digit to gain
         if len(point.free) <= limits.EXACT_POLISH_FREE:
-            return (is_exact(point) and self.has_exact_gap()) or self.polish()
+            # C times the last digits of the margins can still leave a gap.
+            done = is_exact(point) and self.judged().certificate.relative_gap <= EXACT_GAP
+            return done or self.polish()
         if is_at_rounding(point):
             return True
         # The Newton methods were asked for every digit already, and SMO may have been.
@@ -134,11 +137,6 @@ class _Fit:
             return self.polish()
         self.precision.target, self.precision.float32 = 8 * point.rounding, False
         return False
-
-    def has_exact_gap(self) -> bool:
-        """Whether C times the last digits of the margins still leaves the gap at rounding level."""
-        found = Attempt.judged(self.problem, self.point, "", convex=self.convex).certificate
-        return found.relative_gap <= EXACT_GAP
 
     def polish(self, effort: int = 1) -> bool:
         """Run the crossover, if there is a budget for it. Return whether it finished."""
@@ -168,12 +166,16 @@ class _Fit:
                 return other
         raise attempt.refusal(self.settings.tol)
 
+    def judged(self) -> Attempt:
+        """Return the point with its certificate, which is computed once for each point."""
+        if self.last is None or self.last.point is not self.point:
+            self.last = Attempt.judged(self.problem, self.point, "", convex=self.convex)
+        return self.last
+
     def judge(self, method: str) -> Attempt:
         """Certify the point, in float64."""
         self.point, steps, pivots = settled(self.point), self.budget.steps, self.budget.pivots
-        attempt = Attempt.judged(
-            self.problem, self.point, self.credit.finder, steps, pivots, convex=self.convex
-        )
+        attempt = self.judged()._replace(solver=self.credit.finder, steps=steps, pivots=pivots)
         found = attempt.certificate
         self.settings.report(
             f"{method}, {steps} steps: objective {found.primal:.9g}, relative gap "

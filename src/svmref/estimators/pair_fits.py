@@ -188,11 +188,7 @@ class PairSolver:
         solved = np.array([table.solved for table in tables])
         left = (~solved.all(axis=0)).nonzero()[0].tolist()
         tasks = [((int(first[j]), int(second[j])), np.flatnonzero(~solved[:, j])) for j in left]
-        common = (
-            self,
-            Cs,
-            [table.coef for table in tables] if start is None else [start] * len(tables),
-        )
+        common = self, Cs, [table.coef if start is None else start for table in tables]
         found_alone = run_jobs(PairSolver._alone, common, tasks, self.n_jobs) if tasks else []
         for j, (pair, unsolved), fits in zip(left, tasks, found_alone, strict=True):
             for index, fit in zip(unsolved, fits, strict=True):
